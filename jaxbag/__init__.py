@@ -1,0 +1,51 @@
+"""Bagged discriminant analysis on JAX."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxbag import datasets, functional, reference
+    from jaxbag.core.status import Status
+    from jaxbag.estimators.bagging import Bagging
+    from jaxbag.estimators.failures import FailedMembersWarning
+    from jaxbag.estimators.lda import LDA
+    from jaxbag.study.designs import Holdout
+    from jaxbag.study.result import Result
+    from jaxbag.study.study import Study
+
+__version__ = "0.1.0"
+__all__ = [
+    "LDA",
+    "Bagging",
+    "FailedMembersWarning",
+    "Holdout",
+    "Result",
+    "Status",
+    "Study",
+    "datasets",
+    "functional",
+    "reference",
+]
+
+# Names load on first use, so that `jaxbag --help` and `jaxbag.reference` do without JAX.
+_HOMES = {
+    "Bagging": "estimators.bagging",
+    "FailedMembersWarning": "estimators.failures",
+    "Holdout": "study.designs",
+    "LDA": "estimators.lda",
+    "Result": "study.result",
+    "Status": "core.status",
+    "Study": "study.study",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'jaxbag' has no attribute {name!r}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"jaxbag.{_HOMES[name]}"), name)
+    return importlib.import_module(f"jaxbag.{name}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

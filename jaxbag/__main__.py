@@ -1,0 +1,5 @@
+"""``python -m jaxbag``."""
+
+from jaxbag.cli import main
+
+raise SystemExit(main())

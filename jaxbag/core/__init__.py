@@ -1,0 +1,1 @@
+"""What learners, rules and the ensemble share: protocols, status codes and small numerics."""

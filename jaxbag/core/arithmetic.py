@@ -1,0 +1,60 @@
+"""Array primitives, written in the forms that XLA compiles best at small sizes.
+
+A reduction or product over a short axis is a kernel of its own. Written out element by element, it
+fuses with its neighbours instead. The length of the axis selects the form.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+SHORT_AXIS = 6
+"""The longest axis that is written out element by element."""
+
+
+def smaller(a: Array, b: Array | float) -> Array:
+    """``minimum`` in one instruction. Where ``a`` is NaN it gives ``b``."""
+    return jnp.where(a < b, a, b)
+
+
+def _larger(a: Array, b: Array) -> Array:
+    return jnp.where(a > b, a, b)
+
+
+def _reduction(
+    pairwise: Callable[[Array, Array], Array], whole: Callable[..., Array]
+) -> Callable[..., Array]:
+    def reduce(values: Array, axis: int = 0) -> Array:
+        if values.shape[axis] > SHORT_AXIS:
+            return whole(values, axis=axis)
+        return functools.reduce(pairwise, slices(values, axis))
+
+    return reduce
+
+
+def slices(values: Array, axis: int = 0) -> list[Array]:
+    """The array cut along an axis, as plain slices that fuse with whatever made it."""
+    return [lax.index_in_dim(values, i, axis, keepdims=False) for i in range(values.shape[axis])]
+
+
+total = _reduction(operator.add, jnp.sum)
+least = _reduction(smaller, jnp.min)
+greatest = _reduction(_larger, jnp.max)
+every = _reduction(operator.and_, jnp.all)
+
+
+def product(left: Float[Array, "a b"], right: Float[Array, "b c"]) -> Float[Array, "a c"]:
+    """The matrix product."""
+    if len(right) > SHORT_AXIS:
+        return left @ right
+    outer = (a[:, None] * b for a, b in zip(slices(left, 1), slices(right), strict=True))
+    return functools.reduce(operator.add, outer)
+
+
+def reciprocal(values: Array) -> Array:
+    """1 / x where x is positive, and 0 elsewhere."""
+    return jnp.where(values > 0, 1 / values, 0.0)

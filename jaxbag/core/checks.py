@@ -1,0 +1,106 @@
+"""Checks of settings and arrays on the host, before anything is compiled."""
+
+import difflib
+import numbers
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxbag.core.domain import Box
+
+LARGEST_VALUE = 1e100
+"""Features stay within this and its reciprocal in scale, so that no square leaves float64."""
+LARGEST_SEED = 2**64 - 1
+
+
+def check_name(what: str, name: object, known: Collection[str]) -> None:
+    """Raise a ``ValueError`` that lists the known names, unless ``name`` is one of them."""
+    if isinstance(name, str) and name in known:
+        return
+    close = difflib.get_close_matches(str(name).lower(), known, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    choices = f"Choose from {', '.join(map(repr, known))}." if known else "There is none to choose."
+    raise ValueError(f"Unknown {what} {name!r}.{hint} {choices}")
+
+
+def is_integer(value: object) -> bool:
+    """Whether this is a Python or NumPy integer, and no boolean."""
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def check_integer(name: str, value: Any, low: int, high: int) -> int:
+    """``value`` as an ``int``, or a ``ValueError`` unless it is a whole number in the range."""
+    if not is_integer(value) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be an integer from {low} to {high:,}, not {value!r}.")
+    return int(value)
+
+
+def check_values(name: str, X: np.ndarray, columns: Sequence[Any] | None = None) -> None:
+    """Refuse missing, infinite and enormous values, naming the column."""
+    if not X.size or (X.min() >= -LARGEST_VALUE and X.max() <= LARGEST_VALUE):
+        return
+    row, column = np.argwhere(~(np.abs(X) <= LARGEST_VALUE))[0]
+    value = X[row, column]
+    if np.isnan(value):
+        fault, remedy = "a missing value (NaN)", "Drop or impute missing values first."
+    elif np.isinf(value):
+        fault, remedy = "infinity", "Drop or replace infinite values first."
+    else:
+        fault, remedy = f"{value:g}", f"Rescale it: the limit is ±{LARGEST_VALUE:g}."
+    raise ValueError(f"{name} holds {fault} in {_column(column, columns)}, row {row}. {remedy}")
+
+
+def check_ranges(name: str, X: np.ndarray, columns: Sequence[Any] | None = None) -> None:
+    """Refuse a training feature so small that its variance would underflow."""
+    ranges = np.ptp(X, axis=0)
+    for column in np.flatnonzero((ranges > 0) & (ranges < 1 / LARGEST_VALUE)):
+        raise ValueError(
+            f"{name} varies by only {ranges[column]:g} in {_column(column, columns)}. "
+            f"Rescale it: the limit is {1 / LARGEST_VALUE:g}."
+        )
+
+
+def _column(index: Any, columns: Sequence[Any] | None) -> str:
+    return f"column {index}" if columns is None else f"column {str(columns[index])!r}"
+
+
+def check_indices(indices: Any, n: int) -> np.ndarray:
+    """A (B, m) array of row numbers below n."""
+    expected = "indices must be a 2-D array with one resample of row numbers in each line"
+    try:
+        indices = np.asarray(indices)
+    except ValueError:
+        raise ValueError(f"{expected}, but its lines differ in length.") from None
+    if indices.ndim != 2 or not indices.size:
+        raise ValueError(f"{expected}, but its shape is {indices.shape}.")
+    if indices.dtype.kind not in "iu":
+        raise ValueError(f"indices must be integers, not {indices.dtype}.")
+    if indices.min() < 0 or indices.max() >= n:
+        member, position = np.argwhere((indices < 0) | (indices >= n))[0]
+        raise ValueError(
+            f"indices[{member}, {position}] is {indices[member, position]}, which is out of range: "
+            f"the rows of X are numbered 0 to {n - 1}."
+        )
+    return indices.astype(np.int32)
+
+
+def check_domain(domain: Any, d: int) -> Any:
+    """``"data"``, None, or a ``Box`` from a pair (low, high) of numbers or of d numbers each."""
+    if domain is None or (isinstance(domain, str) and domain == "data"):
+        return domain
+    try:
+        low, high = (np.broadcast_to(np.asarray(end, float), d).copy() for end in domain)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"Unknown domain {domain!r}. Choose 'data', None, or a pair (low, high) "
+            f"with one number or {d} numbers at each end."
+        ) from None
+    check_values("domain", np.stack([low, high]))
+    for column in np.flatnonzero(low >= high):
+        raise ValueError(
+            f"domain is empty in column {column}: it runs from {low[column]:g} to "
+            f"{high[column]:g}. Give it as (low, high), with every feature's lower end first."
+        )
+    ends: Any = low, high
+    return Box(*ends)

@@ -1,0 +1,51 @@
+"""The domain of the chapter's E7, a box, and the rows to classify as seen from its edge."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxbag.core.arithmetic import least, reciprocal
+from jaxbag.core.sample import ROUNDING
+
+FAR = 2.0**500
+"""Stands for an infinite gap or scale. Unlike infinity, it gives 0 when multiplied by 0."""
+
+
+class Box(NamedTuple):
+    """The ends of each feature, in the data's own coordinates."""
+
+    low: Float[Array, " d"]
+    high: Float[Array, " d"]
+
+
+class Edges(NamedTuple):
+    gaps: Float[Array, "d n"]
+    """From each row to the nearer end of each feature: 0 on or outside it."""
+    per_nearest: Float[Array, " n"]
+    """1 over a row's smallest gap, and 0 on or outside the edge."""
+
+
+class Queries(NamedTuple):
+    """Rows to classify, relative to the training sample's origin, one in each column."""
+
+    Z: Float[Array, "d n"]
+    edges: Edges | None
+
+
+def bounding_box(X: Float[Array, "n d"]) -> Box:
+    """The smallest box that holds every row."""
+    return Box(X.min(0), X.max(0))
+
+
+def queries(
+    X: Float[Array, "n d"], origin: Float[Array, " d"], bounds: Box, domain: Box | None
+) -> Queries:
+    """Prepare rows for the rules. A feature that is constant within ``bounds`` has no edge."""
+    if domain is None:
+        return Queries((X - origin).T, None)
+    size = jnp.maximum(jnp.abs(bounds.low), jnp.abs(bounds.high))
+    constant = bounds.high - bounds.low <= ROUNDING * size
+    inside = jnp.maximum(jnp.minimum(X - domain.low, domain.high - X), 0.0)
+    gaps = jnp.where(constant, FAR, inside).T
+    return Queries((X - origin).T, Edges(gaps, reciprocal(least(gaps))))

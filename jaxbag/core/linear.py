@@ -1,0 +1,73 @@
+"""Linear classifiers: their scores, and the exact distance to their boundary.
+
+The region of the chosen class c is an intersection of half-spaces, so the distance to its boundary
+is the least (score_c − score_k) / ‖w_c − w_k‖, where ‖·‖ is the dual norm of the metric.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxbag.core.arithmetic import greatest, least, product, reciprocal, slices, total
+from jaxbag.core.classes import choose
+
+
+class Lines(NamedTuple):
+    """score_k(z) = coef_k · z + intercept_k. With two classes, ``coef[0]`` must be 0."""
+
+    coef: Float[Array, "K d"]
+    intercept: Float[Array, " K"]
+    """−∞ for a class that is never chosen."""
+
+
+class Boundary(NamedTuple):
+    """Lines with what turns differences of scores into distances."""
+
+    lines: Lines
+    per_norm: Float[Array, "K K"]
+    """1 / ‖w_k − w_l‖, and 0 where classes k and l have no boundary between them."""
+
+
+def scores(lines: Lines, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
+    """Each class's score at each row."""
+    if len(lines.coef) > 2:
+        return product(lines.coef, Z) + lines.intercept[:, None]
+    second = product(lines.coef[1:], Z)[0] + lines.intercept[1]
+    return jnp.stack([jnp.full_like(second, lines.intercept[0]), second])
+
+
+def differences(rows: Float[Array, "K d"]) -> Float[Array, "K K d"]:
+    """Row k minus row l, for every pair."""
+    return rows[:, None] - rows
+
+
+def dual_norms(coef: Float[Array, "K d"], metric: str) -> Float[Array, "K K"]:
+    """‖w_k − w_l‖ for ``"manhattan"`` (the largest entry) or ``"euclidean"``."""
+    if metric == "manhattan":
+        return greatest(jnp.abs(differences(coef)), axis=2)
+    return jnp.sqrt(total(differences(coef) ** 2, axis=2))
+
+
+def boundary(lines: Lines, norms: Float[Array, "K K"]) -> Boundary:
+    """What ``distance`` needs, computed once a member."""
+    per_norm = reciprocal(norms)
+    if len(norms) > 2:
+        return Boundary(lines, per_norm)
+    # Two classes: scale the one line so that its value is the signed distance.
+    scale, lead = per_norm[0, 1], lines.intercept[1] - lines.intercept[0]
+    offset = jnp.where(scale > 0, lead * scale, jnp.where(lead > 0, jnp.inf, -jnp.inf))
+    return Boundary(Lines(lines.coef * scale, jnp.stack([0.0, offset])), per_norm)
+
+
+def distance(
+    boundary: Boundary, Z: Float[Array, "d n"]
+) -> tuple[Int[Array, " n"], Float[Array, " n"]]:
+    """The class chosen at each row, and how far the nearest other class is: ∞ if there is none."""
+    values = scores(boundary.lines, Z)
+    if len(values) == 2:
+        signed = slices(values)[1]
+        return (signed > 0).astype(int), jnp.abs(signed)
+    choice = choose(values)
+    per_norm = boundary.per_norm.at[:, choice].get(mode="promise_in_bounds")
+    return choice, least(jnp.where(per_norm > 0, (greatest(values) - values) * per_norm, jnp.inf))

@@ -1,0 +1,107 @@
+"""What the ensemble asks of a learner and of a rule.
+
+A learner is a frozen dataclass registered as a pytree: its numeric settings are leaves, so that
+changing them compiles nothing. It fits one sample, and the ensemble maps it over resamples. A rule
+is a frozen dataclass with static settings only.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxbag.core.arithmetic import slices, total
+from jaxbag.core.domain import Queries
+from jaxbag.core.linear import Lines
+from jaxbag.core.sample import Resample, Sample
+from jaxbag.core.status import Status
+
+Model = Any
+"""A NamedTuple with a ``status``, and ``counts``: the weight that it saw of each class."""
+
+
+class Learner(Protocol):
+    def fit(self, sample: Sample) -> Model:
+        """Fit one sample, whatever it holds. Trouble is returned as the model's ``status``."""
+
+    def scores(self, model: Model, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
+        """Log posteriors, up to a constant in each column."""
+
+
+class Shortcut(NamedTuple):
+    fit: Callable[[Resample], Model]
+    """A quicker ``fit(sample.take(resample))``. Where it answers ``UNSURE``, that is called."""
+    copies_rows: bool
+    """Whether each member holds a copy of its rows, which decides how many fit in memory."""
+
+
+@runtime_checkable
+class HasShortcut(Protocol):
+    """A learner that can share work between the resamples of one sample."""
+
+    def shortcut(self, sample: Sample, m: int) -> Shortcut | None:
+        """How to fit resamples of up to m rows, or None if nothing is gained at this size."""
+
+
+@runtime_checkable
+class HasLines(Protocol):
+    """A learner whose scores are linear."""
+
+    def lines(self, model: Model) -> Lines:
+        """The model's coefficients and intercepts."""
+
+
+@runtime_checkable
+class HasBoundary(Protocol):
+    """A learner that knows how far a row lies from its decision boundary."""
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The metrics that it can measure in, its default first."""
+
+    def boundary(self, model: Model, metric: str) -> Any:
+        """The part of ``distance`` that does not depend on the rows."""
+
+    def distance(
+        self, boundary: Any, Z: Float[Array, "d n"]
+    ) -> tuple[Int[Array, " n"], Float[Array, " n"]]:
+        """The class chosen at each row, and the distance to any other: ∞ if there is none."""
+
+    def spread(self, model: Model) -> Float[Array, " d"]:
+        """Each feature's pooled standard deviation, 0 if it is ignored. For Mahalanobis only."""
+
+
+class Rule(ABC):
+    """A way to combine members: a sum of one term a member, then a last step.
+
+    Only differences between the classes' sums may matter to which class is chosen. With two
+    classes the ensemble then keeps one running sum, not two.
+    """
+
+    def admits(self, model: Model) -> Bool[Array, ""]:
+        """Whether this member takes part."""
+        return model.status == Status.OK
+
+    def constants(self, learner: Any, model: Model) -> Any:
+        """The part of ``term`` that does not depend on the rows."""
+        return model
+
+    @abstractmethod
+    def term(self, learner: Any, constants: Any, queries: Queries) -> Float[Array, "K width"]:
+        """What one member adds to each class's sum."""
+
+    def lead(self, learner: Any, constants: Any, queries: Queries) -> Float[Array, " width"]:
+        """With two classes, the second's term minus the first's. Override it to save work."""
+        first, second = slices(self.term(learner, constants, queries))
+        return second - first
+
+    def evidence(self, sums: Float[Array, "K width"], queries: Queries) -> Float[Array, "K n"]:
+        """The last step. The class with the most evidence is chosen."""
+        return sums
+
+    def probabilities(
+        self, evidence: Float[Array, "K n"], n_members: Int[Array, ""]
+    ) -> Float[Array, "K n"]:
+        """The evidence of ``n_members`` admitted members, as columns that sum to 1."""
+        return evidence / total(evidence)

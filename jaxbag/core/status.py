@@ -1,0 +1,17 @@
+"""How a fit ended. Compiled code cannot raise, so it returns one of these codes."""
+
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    """The outcome of fitting one member. Only members that are ``OK`` take part in a rule."""
+
+    OK = 0
+    ONE_CLASS = 1
+    """The sample held fewer than two classes."""
+    NO_DEGREES_OF_FREEDOM = 2
+    """The sample held no more rows than classes, so it says nothing about spread."""
+    BAD_INPUT = 3
+    """The functional API met a missing value, or a label or index out of range."""
+    UNSURE = 4
+    """A shortcut could not vouch for its digits. The ensemble refits such a member."""

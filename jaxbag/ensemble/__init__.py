@@ -1,0 +1,1 @@
+"""Resampling, fitting and combining in batches, for any learner and any rule."""

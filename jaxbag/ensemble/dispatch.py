@@ -1,0 +1,88 @@
+"""Calling compiled code from the host: in float64, on all cores, and open to Ctrl-C."""
+
+import contextlib
+import functools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+import jax
+
+from jaxbag.ensemble.sizes import platform
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_MOST_THREADS = 32
+_COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+"""By default XLA uses half of an AVX-512 register. Other processors ignore this."""
+
+
+@contextlib.contextmanager
+def engine_settings() -> Iterator[None]:
+    """The JAX settings that the kernels are written for, on this thread alone."""
+    with (
+        jax.enable_x64(True),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+    ):
+        yield
+
+
+def kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Outcome]]:
+    """``jax.jit`` for functions that the host calls, whatever the user's JAX settings are."""
+
+    def decorate(function: Callable[..., Outcome]) -> Callable[..., Outcome]:
+        compiled = jax.jit(function, static_argnames=static, compiler_options=_COMPILER_OPTIONS)
+
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Outcome:
+            with engine_settings():
+                return compiled(*args, **kwargs)
+
+        return call
+
+    return decorate
+
+
+def n_threads() -> int:
+    """How many calls to keep in flight. XLA leaves cores idle while it runs one small kernel."""
+    if platform() != "cpu":
+        return 2
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)
+
+
+def in_threads(function: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    """``map`` on worker threads, in order, a few items ahead.
+
+    The caller only waits, so Ctrl-C reaches it at once, even in the middle of a compilation.
+    """
+    device, threads = jax.config.jax_default_device, n_threads()  # type: ignore[attr-defined]
+
+    def work(item: Item) -> Outcome:
+        with jax.default_device(device):
+            return function(item)
+
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="jaxbag")
+    pending: deque[Future[Outcome]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield _outcome(pending.popleft())
+        while pending:
+            yield _outcome(pending.popleft())
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _outcome(future: Future[Outcome]) -> Outcome:
+    # On Windows, a wait without a timeout does not see Ctrl-C.
+    while not future.done():
+        wait([future], timeout=0.2)
+    return future.result()

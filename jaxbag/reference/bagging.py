@@ -1,0 +1,92 @@
+"""Bagging: the chapter's Algorithms 1 to 3, one member and one row at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxbag.reference.lda import LDA, ROUNDING, fit_lda
+
+Box = tuple[np.ndarray, np.ndarray]
+
+
+def fit_members(X: np.ndarray, y: np.ndarray, indices: np.ndarray) -> list[LDA]:
+    """Step 1 of every algorithm: an LDA for each resample. Those that fail are left out."""
+    members = [fit_lda(X[rows], y[rows], y.max() + 1) for rows in indices]
+    return [member for member in members if member is not None]
+
+
+def bounding_box(X: np.ndarray) -> Box:
+    """The domain ``"data"``."""
+    return X.min(0), X.max(0)
+
+
+def predict_proba(
+    members: Sequence[LDA],
+    Z: np.ndarray,
+    rule: str,
+    metric: str = "mahalanobis",
+    domain: Box | None = None,
+) -> np.ndarray:
+    """Each class's probability at each row of Z."""
+    if rule == "distance":
+        return np.array([_distance(members, z, metric, domain) for z in Z])
+    combine = {"vote": _vote, "average": _average, "posterior": _posterior}[rule]
+    return np.array([combine(members, z) for z in Z])
+
+
+def predict(
+    members: Sequence[LDA],
+    Z: np.ndarray,
+    rule: str,
+    metric: str = "mahalanobis",
+    domain: Box | None = None,
+) -> np.ndarray:
+    """The most probable class at each row of Z. A tie goes to the first."""
+    return predict_proba(members, Z, rule, metric, domain).argmax(1)
+
+
+def weight(member: LDA, z: np.ndarray, metric: str, domain: Box | None) -> float:
+    """D_b(z) of E7: the distance to the member's boundary or, if nearer, the domain's edge."""
+    nearest = member.distance_to_boundary(z, metric)
+    for j, (low, high) in enumerate(zip(*domain, strict=True) if domain is not None else []):
+        if high - low <= ROUNDING * max(abs(low), abs(high)):
+            continue  # a constant feature has no edge
+        gap = min(z[j] - low, high - z[j])
+        if gap <= 0:
+            return 0.0
+        unit = np.sqrt(member.covariance[j, j]) if metric == "mahalanobis" else 1
+        if unit > 0:
+            nearest = min(nearest, gap / unit)
+    return nearest if np.isfinite(nearest) else 0.0
+
+
+def _vote(members: Sequence[LDA], z: np.ndarray) -> np.ndarray:
+    """Algorithm 1."""
+    votes = np.zeros(len(members[0].coef))
+    for member in members:
+        votes[member.classify(z)] += 1
+    return votes / votes.sum()
+
+
+def _average(members: Sequence[LDA], z: np.ndarray) -> np.ndarray:
+    """Algorithm 2. Scores are linear, so their mean is the score of the mean coefficients (E6)."""
+    complete = [member for member in members if np.isfinite(member.intercept).all()]
+    return _softmax(np.mean([member.scores(z) for member in complete], axis=0))
+
+
+def _posterior(members: Sequence[LDA], z: np.ndarray) -> np.ndarray:
+    """Section 3.1."""
+    return np.mean([_softmax(member.scores(z)) for member in members], axis=0)
+
+
+def _distance(members: Sequence[LDA], z: np.ndarray, metric: str, domain: Box | None) -> np.ndarray:
+    """Algorithm 3 (E8)."""
+    sums = np.zeros(len(members[0].coef))
+    for member in members:
+        sums[member.classify(z)] += weight(member, z, metric, domain)
+    return sums / sums.sum() if sums.any() else _vote(members, z)
+
+
+def _softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max())
+    return odds / odds.sum()

@@ -1,0 +1,132 @@
+"""The chapter's experiment on Ripley's data, and its results beside the published ones."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from jaxbag import datasets
+from jaxbag.estimators.bagging import Bagging
+from jaxbag.estimators.lda import LDA
+from jaxbag.study.designs import Holdout
+from jaxbag.study.result import Result
+from jaxbag.study.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SIZES = (75, 100, 200)
+_PUBLISHED_LDA = 0.108
+_PUBLISHED = {(75, "vote"): 0.106, (75, "average"): 0.106, (75, "distance"): 0.103}
+"""The mean errors that the chapter's section 4.1 states, by resample size and method."""
+_STYLES = {
+    "vote": ("vote (usual bagging)", "#D55E00", "--"),
+    "average": ("average", "#009E73", "-."),
+    "posterior": ("posterior", "#CC79A7", (0, (3, 1, 1, 1, 1, 1))),
+    "distance": ("distance, Mahalanobis (modified bagging)", "#0072B2", "-"),
+    "distance-manhattan": ("distance, Manhattan", "#000000", (0, (1, 1))),
+}
+
+
+def study(repetitions: int, seed: int) -> Study:
+    """Plain LDA and every rule, with 50 members, at each of the chapter's resample sizes."""
+    methods = {rule: Bagging(rule=rule) for rule in ("vote", "average", "posterior", "distance")}
+    return Study(
+        Holdout(*datasets.ripley()),
+        {"lda": LDA(), **methods, "distance-manhattan": Bagging(metric="manhattan")},
+        grid={"max_samples": SIZES},
+        repetitions=repetitions,
+        seed=seed,
+        curves=True,
+    )
+
+
+def table(result: Result) -> str:
+    """The comparison as text, with what it means for the chapter's claim."""
+    summary = result.summary().set_index(["max_samples", "method"])
+    against_vote = {name: result.compare(name, "vote").set_index("max_samples") for name in _STYLES}
+    lines = [
+        "Ripley's data: test error in %, with Monte Carlo standard errors",
+        f"50 members, {summary.repetitions.max():,} repetitions (the chapter had 50)",
+        "",
+        _line("m", "method", "error", "s.e.", "minus vote", "s.e.", "chapter"),
+        _line(
+            "",
+            "lda",
+            _percent(summary.error[SIZES[0], "lda"]),
+            "",
+            "",
+            "",
+            f"{100 * _PUBLISHED_LDA:.1f}",
+        ),
+    ]
+    for m in SIZES:
+        lines.append("")
+        for name in _STYLES:
+            ours, paired = summary.loc[m].loc[name], against_vote[name].loc[m]
+            difference = [_percent(paired["difference"], "+.3"), _percent(paired["mcse"], ".4")]
+            lines.append(
+                _line(
+                    str(m),
+                    name,
+                    _percent(ours["error"]),
+                    _percent(ours["mcse"], ".4"),
+                    *(["", ""] if name == "vote" else difference),
+                    f"{100 * _PUBLISHED[m, name]:.1f}" if (m, name) in _PUBLISHED else "",
+                )
+            )
+    return "\n".join([*lines, "", _verdict(result)])
+
+
+def _line(m: str, method: str, *figures: str) -> str:
+    cells = (f"{figure:>{width}}" for figure, width in zip(figures, (7, 8, 13, 8, 10), strict=True))
+    return f"{m:>4}  {method:<19}{''.join(cells)}".rstrip()
+
+
+def _percent(fraction: float, form: str = ".3") -> str:
+    return "" if pd.isna(fraction) else f"{100 * fraction:{form}f}"
+
+
+def _verdict(result: Result) -> str:
+    """Whether the published figure for modified bagging is compatible with this run's mean."""
+    claimed, errors = _PUBLISHED[75, "distance"], result.errors()
+    ours = errors.error[(errors.max_samples == 75) & (errors.method == "distance")]
+    # With a handful of repetitions, the standard error is too uncertain to judge by.
+    refuted = len(ours) >= 10 and abs(ours.mean() - claimed) > 4 * ours.sem()
+    finding = "does not hold as a mean" if refuted else "cannot be judged from so few repetitions"
+    return (
+        f"The chapter's {claimed:.1%} for modified bagging at m = 75 {finding}.\n"
+        f"The mean here is {ours.mean():.2%}, and {(ours <= claimed + 1e-12).mean():.1%} of single "
+        f"repetitions reach {claimed:.1%} or less."
+    )
+
+
+def figure(result: Result) -> "Figure":
+    """The chapter's Figure 5, error against the number of members, with a panel for each size."""
+    from matplotlib.figure import Figure
+
+    curves = result.curves().set_index(["max_samples", "method"]).sort_index(kind="stable")
+    picture = Figure(figsize=(11, 4.6))
+    picture.subplots_adjust(left=0.07, right=0.99, top=0.86, bottom=0.25, wspace=0.06)
+    panels = picture.subplots(1, len(SIZES), sharey=True)
+    for panel, m in zip(panels, SIZES, strict=True):
+        for name, (label, colour, dashes) in _STYLES.items():
+            curve = curves.loc[[(m, name)]]
+            members, error, margin = curve.n_estimators, 100 * curve.error, 196 * curve.mcse
+            panel.plot(members, error, color=colour, linestyle=dashes, linewidth=1.4, label=label)
+            panel.fill_between(
+                members, error - margin, error + margin, color=colour, alpha=0.15, lw=0
+            )
+        single = 100 * curves.loc[[(m, "lda")]].error.item()
+        panel.axhline(single, color="0.6", linewidth=1, zorder=0, label="one LDA on all 250 rows")
+        panel.set(title=f"m = {m}", xlabel="number of members", xlim=(0, 51))
+    panels[0].set_ylabel("mean test error (%)")
+    repetitions = result.summary().repetitions.max()
+    picture.suptitle(f"Bagged LDA on Ripley's data: {repetitions:,} repetitions, with 95% bands")
+    picture.legend(
+        *panels[0].get_legend_handles_labels(),
+        loc="lower center",
+        ncols=3,
+        frameon=False,
+        handlelength=3,
+    )
+    return picture

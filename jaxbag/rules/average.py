@@ -1,0 +1,35 @@
+"""Averaged coefficients, the chapter's Algorithm 2 and E6: c(z) = ((1/B) Σ_b c_b)(z)."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxbag.core import linear
+from jaxbag.core.arithmetic import every
+from jaxbag.core.domain import Queries
+from jaxbag.core.protocols import HasLines, Model, Rule
+
+
+@dataclass(frozen=True)
+class Average(Rule):
+    def admits(self, model: Model) -> Bool[Array, ""]:
+        # A member has no coefficients for a class that it never saw.
+        return super().admits(model) & every(model.counts > 0)
+
+    def constants(self, learner: HasLines, model: Model) -> Float[Array, "K d+1"]:
+        return jnp.column_stack(learner.lines(model))
+
+    def term(
+        self, learner: HasLines, constants: Float[Array, "K d+1"], queries: Queries
+    ) -> Float[Array, "K d+1"]:
+        return constants
+
+    def evidence(self, sums: Float[Array, "K d+1"], queries: Queries) -> Float[Array, "K n"]:
+        return linear.scores(linear.Lines(sums[:, :-1], sums[:, -1]), queries.Z)
+
+    def probabilities(
+        self, evidence: Float[Array, "K n"], n_members: Int[Array, ""]
+    ) -> Float[Array, "K n"]:
+        return jax.nn.softmax(evidence / n_members, axis=0)

@@ -1,0 +1,21 @@
+"""The mean posterior, from the chapter's section 3.1: c(z) = argmax_k Σ_b P_b(k | z)."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxbag.core.arithmetic import slices
+from jaxbag.core.domain import Queries
+from jaxbag.core.protocols import Learner, Model, Rule
+
+
+@dataclass(frozen=True)
+class Posterior(Rule):
+    def term(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, "K n"]:
+        return jax.nn.softmax(learner.scores(constants, queries.Z), axis=0)
+
+    def lead(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, " n"]:
+        first, second = slices(learner.scores(constants, queries.Z))
+        return jnp.tanh((second - first) / 2)

@@ -1,0 +1,108 @@
+"""From recipes to jobs: which methods share members, and which jobs share a compilation."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxbag.core.domain import Box
+from jaxbag.core.protocols import Learner
+from jaxbag.core.tiles import even_tiles
+from jaxbag.ensemble import sizes
+from jaxbag.estimators.bagging import Recipe
+from jaxbag.study.kernel import Shape
+
+_NUMBERS_A_COMPILATION = 2**29
+"""About as many numbers as can be gathered in the time that one compilation takes."""
+
+
+class Dimensions(NamedTuple):
+    n: int
+    d: int
+    n_classes: int
+    n_test: int
+
+
+class Job(NamedTuple):
+    """One set of members for each repetition, and the rules that combine them."""
+
+    shape: Shape
+    learner: Learner
+    m: int
+    boxes: tuple[Box | None, ...]
+    repetitions: int
+    """How many must be computed: 1 where nothing is random."""
+    columns: dict[int, int]
+    """For the position of each recipe that it serves, the position of that recipe's rule."""
+
+
+def plan(
+    recipes: Sequence[Recipe],
+    dimensions: Dimensions,
+    repetitions: int,
+    curves: bool,
+    block_size: int | None,
+) -> list[Job]:
+    """The fewest jobs that serve all recipes."""
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for position, recipe in enumerate(recipes):
+        groups[_fingerprint(recipe.learner), recipe.n_members, recipe.m].append(position)
+    capacities = _capacities(recipes, dimensions.d, repetitions)
+
+    jobs = []
+    for positions in groups.values():
+        keys = [(recipes[i].rule, _fingerprint(recipes[i].domain)) for i in positions]
+        distinct = {key: recipes[i] for key, i in zip(keys, positions, strict=True)}
+        rules, domains = zip(*((r.rule, r.domain) for r in distinct.values()), strict=True)
+        learner, n_members, m, _, _ = recipes[positions[0]]
+        capacity = None if m is None else capacities[m]
+        block, tile = (
+            (1, 1)
+            if capacity is None
+            else _block_and_tile(dimensions, n_members, capacity, block_size)
+        )
+        from_data = tuple(isinstance(domain, str) for domain in domains)
+        job = Job(
+            Shape(n_members, capacity, rules, from_data, curves, block, tile),
+            learner,
+            m or dimensions.n,
+            tuple(None if isinstance(domain, str) else domain for domain in domains),
+            1 if m is None else repetitions,
+            {i: list(distinct).index(key) for key, i in zip(keys, positions, strict=True)},
+        )
+        jobs.append(job)
+    return jobs
+
+
+def _fingerprint(settings: Any) -> Hashable:
+    leaves, structure = jax.tree.flatten(settings)
+    return structure, tuple(np.asarray(leaf).tobytes() for leaf in leaves)
+
+
+def _capacities(recipes: Sequence[Recipe], d: int, repetitions: int) -> dict[int, int]:
+    """Pad a resample to a larger one's size wherever that costs less than compiling for it."""
+    members = repetitions * max(recipe.n_members for recipe in recipes)
+    capacities: dict[int, int] = {}
+    capacity = 0
+    for m in sorted({recipe.m for recipe in recipes if recipe.m is not None}, reverse=True):
+        if not capacity or members * (capacity - m) * d * min(d, capacity) > _NUMBERS_A_COMPILATION:
+            capacity = m
+        capacities[m] = capacity
+    return capacities
+
+
+def _block_and_tile(
+    dimensions: Dimensions, n_members: int, m: int, block_size: int | None
+) -> tuple[int, int]:
+    """Repetitions in one call, and in one batch within it. Neither depends on a study's length."""
+    n, d, n_classes, n_test = dimensions
+    device = sizes.device_sizes()
+    fitting = n_members * sizes.to_fit(n, d, n_classes, m, copies_rows=True)
+    scoring = min(n_test, sizes.rows_a_tile(d, n_classes)) * sizes.to_combine(d, n_classes)
+    tile = max(device.cache // (fitting + scoring), 1)
+    if block_size is not None:
+        return block_size, even_tiles(block_size, tile)[1]
+    work = fitting * min(d, m) + n_members * n_test * (d + n_classes)
+    return tile * max(device.block // (work * tile), 1), tile

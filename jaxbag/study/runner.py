@@ -1,0 +1,79 @@
+"""Running jobs block by block, and gathering what they count."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import jax
+import numpy as np
+from tqdm import tqdm
+
+from jaxbag.ensemble.dispatch import engine_settings, in_threads
+from jaxbag.study.kernel import Block, Source, run_block
+from jaxbag.study.plan import Job
+
+
+@dataclass
+class Record:
+    """What one method did in one cell."""
+
+    n_members: int
+    errors: np.ndarray
+    """Misclassified test rows in each repetition, or −1 where no member could be used."""
+    failed_members: int
+    curve: np.ndarray | None
+    """The three lines of a ``Curve``."""
+
+
+def run_jobs(
+    jobs: Sequence[Job], source: Source, seed: int, repetitions: int, progress: bool
+) -> list[Record]:
+    """A record for each recipe, in the order of the recipes."""
+    with engine_settings():
+        source = jax.device_put(source)
+    shapes = [job.shape for job in jobs]
+
+    def run(task: tuple[int, int]) -> tuple[Job, int, Block]:
+        index, start = task
+        job = jobs[index]
+        arguments = job.learner, job.boxes, job.m, np.uint64(seed), start, job.repetitions
+        block = jax.device_get(run_block(shapes[index], source, *arguments))
+        if block.unsure:
+            shapes[index] = replace(job.shape, refit=True)
+            block = jax.device_get(run_block(shapes[index], source, *arguments))
+        return job, start, block
+
+    records = {
+        position: _empty_record(job, repetitions) for job in jobs for position in job.columns
+    }
+    tasks = (
+        (index, start)
+        for index, job in enumerate(jobs)
+        for start in range(0, job.repetitions, job.shape.block)
+    )
+    total = sum(job.repetitions for job in jobs if job.shape.capacity is not None)
+    with tqdm(
+        total=total, unit=" repetitions", leave=False, delay=0.5, disable=not progress
+    ) as bar:
+        for job, start, block in in_threads(run, tasks):
+            count = min(job.shape.block, job.repetitions - start)
+            for position, column in job.columns.items():
+                _enter(
+                    records[position], block, column, start, count, repetitions // job.repetitions
+                )
+            bar.update(count if job.shape.capacity is not None else 0)
+    return [records[position] for position in sorted(records)]
+
+
+def _empty_record(job: Job, repetitions: int) -> Record:
+    n_members = job.shape.n_members
+    curve = np.zeros((3, n_members)) if job.shape.curves else None
+    return Record(n_members, np.empty(repetitions, np.int32), 0, curve)
+
+
+def _enter(record: Record, block: Block, column: int, start: int, count: int, copies: int) -> None:
+    """Add a block's first ``count`` repetitions, each of which stands for ``copies`` equal ones."""
+    errors, members = block.errors[:count, column], block.members[:count, column]
+    record.errors[start : start + count * copies] = np.where(members > 0, errors, -1)
+    record.failed_members += copies * int(np.sum(record.n_members - members))
+    if record.curve is not None and block.curves is not None:
+        record.curve += copies * np.array([sums[column] for sums in block.curves], float)
