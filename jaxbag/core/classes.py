@@ -3,17 +3,22 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import greatest, least, slices
+from jaxbag.core.arithmetic import slices
+
+_FEW_CLASSES = 16
+"""Up to this many, a chain of comparisons finds the best: it vectorises, and argmax does not."""
 
 
 def choose(scores: Float[Array, "K n"]) -> Int[Array, " n"]:
     """The class with the highest score. A tie goes to the first."""
-    if len(scores) == 2:
-        first, second = slices(scores)
-        return (second > first).astype(int)
-    # Two plain reductions vectorise, where argmax does not.
-    classes = jnp.arange(len(scores))[:, None]
-    return least(jnp.where(scores == greatest(scores), classes, len(scores) - 1))
+    if len(scores) > _FEW_CLASSES:
+        return scores.argmax(0)
+    best, *others = slices(scores)
+    choice = jnp.zeros(best.shape, int)
+    for k, score in enumerate(others, 1):
+        better = score > best
+        best, choice = jnp.where(better, score, best), jnp.where(better, k, choice)
+    return choice
 
 
 def ballot(

@@ -1,7 +1,11 @@
 """Solving with a covariance matrix: quickly where it is regular, carefully where it may not be."""
 
+from collections.abc import Callable
+from typing import Any
+
 import jax.numpy as jnp
 from jax import lax
+from jax.custom_batching import sequential_vmap
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core.arithmetic import SHORT_AXIS, product, slices
@@ -21,9 +25,26 @@ def solve_regular(
     if d <= SHORT_AXIS:
         inverse = _invert_by_sweeps(matrix)
         return product(targets, inverse), jnp.stack([inverse[j, j] for j in range(d)])
-    factor = lax.linalg.cholesky(matrix, symmetrize_input=False)
-    whitening = lax.linalg.triangular_solve(factor, jnp.eye(d), left_side=True, lower=True)
+    whitening = _lapack(_inverse_cholesky, matrix)
     return targets @ whitening.T @ whitening, (whitening**2).sum(0)
+
+
+def _lapack(function: Callable[[Array], Any], matrix: Float[Array, "d d"]) -> Any:
+    """``function(matrix)``, which a CPU computes one matrix at a time under ``vmap``.
+
+    Given a batch, jaxlib blocks one of its pool's threads until the others have done the work.
+    As many calls at once as there are cores then wait for each other for ever.
+    """
+    return lax.platform_dependent(matrix, cpu=sequential_vmap(function), default=function)
+
+
+def _inverse_cholesky(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:
+    factor = lax.linalg.cholesky(matrix, symmetrize_input=False)
+    return lax.linalg.triangular_solve(factor, jnp.eye(len(matrix)), left_side=True, lower=True)
+
+
+def _eigh(matrix: Float[Array, "d d"]) -> tuple[Float[Array, "d d"], Float[Array, " d"]]:
+    return lax.linalg.eigh(matrix, symmetrize_input=False)
 
 
 def _invert_by_sweeps(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:
@@ -46,7 +67,7 @@ def solve_pseudo(
     With more features than rows it works from the n × n Gram matrix, which has C's eigenvalues.
     """
     wide = root.shape[1] > root.shape[0]
-    values, vectors = jnp.linalg.eigh(root @ root.T if wide else root.T @ root)
+    vectors, values = _lapack(_eigh, root @ root.T if wide else root.T @ root)
     kept = values > RANK_TOLERANCE
     inverses = jnp.where(kept, 1 / values, 0.0)
     if wide:

@@ -7,6 +7,7 @@ is the least (score_c − score_k) / ‖w_c − w_k‖, where ‖·‖ is the du
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core.arithmetic import greatest, least, product, reciprocal, slices, total
@@ -39,7 +40,8 @@ def scores(lines: Lines, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
 
 def differences(rows: Float[Array, "K d"]) -> Float[Array, "K K d"]:
     """Row k minus row l, for every pair."""
-    return rows[:, None] - rows
+    # XLA may compute a value twice and round it differently, so x − x need not be 0.
+    return jnp.where(np.eye(len(rows), dtype=bool)[..., None], 0.0, rows[:, None] - rows)
 
 
 def dual_norms(coef: Float[Array, "K d"], metric: str) -> Float[Array, "K K"]:
@@ -70,4 +72,5 @@ def distance(
         return (signed > 0).astype(int), jnp.abs(signed)
     choice = choose(values)
     per_norm = boundary.per_norm.at[:, choice].get(mode="promise_in_bounds")
-    return choice, least(jnp.where(per_norm > 0, (greatest(values) - values) * per_norm, jnp.inf))
+    gaps = jnp.abs(greatest(values) - values)
+    return choice, least(jnp.where(per_norm > 0, gaps * per_norm, jnp.inf))

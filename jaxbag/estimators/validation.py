@@ -41,19 +41,21 @@ def labels(y: Any, n: int, name: str = "y", rows_of: str = "X") -> np.ndarray:
     """One label for each of n rows, none of them missing."""
     if y is None:
         raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
-    # NumPy would turn a list's NaN among strings into the label "nan".
-    as_given = np.asarray(y, dtype=object) if isinstance(y, list | tuple) else y
+    # In a list with strings, NumPy would turn NaN into "nan" and 1 into "1".
+    as_given = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     masked = np.ma.getmaskarray(y) if np.ma.isMaskedArray(y) else False
     y = column_or_1d(y, warn=True)
     if len(y) != n:
         raise ValueError(f"{rows_of} has {n} rows, but {name} has {len(y)} labels.")
-    missing = (pd.isna(np.asarray(as_given)) | masked).ravel()
+    missing = (pd.isna(as_given) | masked).ravel()
     if y.dtype.kind == "f":
         missing |= np.isinf(y)
     for row in np.flatnonzero(missing):
         raise ValueError(
             f"{name} holds a missing value (NaN) or infinity in row {row}. Drop such rows first."
         )
+    if as_given.dtype == object and len({isinstance(label, str) for label in as_given.flat}) > 1:
+        raise ValueError(f"{name} mixes labels that are text with others. Use one type.")
     return y
 
 
@@ -63,13 +65,7 @@ def training_set(X: Any, y: Any) -> TrainingSet:
     X = features(X)
     y = labels(y, len(X))
     checks.check_ranges("X", X, columns)
-    try:
-        classes, numbers = np.unique(y, return_inverse=True)
-    except TypeError:
-        kinds = sorted({type(label).__name__ for label in y})
-        raise ValueError(
-            f"y mixes labels of the types {' and '.join(kinds)}. Use one type."
-        ) from None
+    classes, numbers = np.unique(y, return_inverse=True)
     if classes.dtype.kind in "fO" and type_of_target(np.array(classes.tolist())) == "continuous":
         raise ValueError("Unknown label type: y is continuous, and a classifier needs classes.")
     if len(classes) < 2:

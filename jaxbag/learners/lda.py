@@ -11,6 +11,7 @@ from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core import linalg, linear, moments
@@ -69,7 +70,8 @@ class LinearDiscriminant:
 
         twin = ((_separation(coef, means) <= SAME_MEAN) & (counts > 0)).argmax(1)
         model = _model(counts, means[twin], coef[twin], spread, rank + separates.sum())
-        return model._replace(means=means)
+        separation = jnp.where(twin == twin[:, None], 0.0, model.separation)
+        return model._replace(means=means, separation=separation)
 
     def shortcut(self, sample: Sample, m: int) -> Shortcut | None:
         (n, d), K = sample.X.shape, sample.n_classes
@@ -86,7 +88,7 @@ class LinearDiscriminant:
 
             # One number bounds both the cancellation in the scatter and its condition.
             amplification = total(squares * jnp.abs(inverse_diagonal))
-            pairs = (counts > 0) & (counts > 0)[:, None] & ~jnp.eye(len(counts), dtype=bool)
+            pairs = (counts > 0) & (counts > 0)[:, None] & ~np.eye(len(counts), dtype=bool)
             sure = (
                 (amplification < _MOST_AMPLIFICATION)
                 & every(spread > 2 * _noise(sample, counts, means))
@@ -104,9 +106,10 @@ class LinearDiscriminant:
         return model.lines
 
     def boundary(self, model: LDAModel, metric: str) -> Boundary:
-        if metric == "mahalanobis":
-            return linear.boundary(model.lines, model.separation)
-        return linear.boundary(model.lines, linear.dual_norms(model.lines.coef, metric))
+        norms = model.separation
+        if metric != "mahalanobis":
+            norms = jnp.where(norms > 0, linear.dual_norms(model.lines.coef, metric), 0.0)
+        return linear.boundary(model.lines, norms)
 
     def distance(
         self, boundary: Boundary, Z: Float[Array, "d n"]
