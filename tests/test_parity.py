@@ -1,0 +1,141 @@
+"""The engine against the NumPy reference, on the same resamples."""
+
+import numpy as np
+import pytest
+
+from jaxbag import LDA, Bagging, Status, reference
+from jaxbag.ensemble import sizes
+from tests.problems import COMBINATIONS, gaussian, resamples
+
+pytestmark = pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
+
+
+def assert_equals_reference(X, y, Z, indices, combinations=COMBINATIONS, domain="data"):
+    members = reference.fit_members(X, y, indices)
+    bag = Bagging(domain=domain).fit(X, y, indices=indices)
+    assert np.sum(bag.status_ == Status.OK) == len(members)
+    box = reference.bounding_box(X) if isinstance(domain, str) else domain
+    for rule, metric in combinations:
+        expected = reference.predict_proba(members, Z, rule, metric, box)
+        combined = bag.with_rule(rule, metric)
+        np.testing.assert_allclose(
+            combined.predict_proba(Z), expected, rtol=0, atol=1e-9, err_msg=f"{rule} {metric}"
+        )
+        second, first = np.sort(expected)[:, -2:].T
+        decided = (first - second > 1e-9) | (rule == "vote")
+        np.testing.assert_array_equal(combined.predict(Z)[decided], expected.argmax(1)[decided])
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "n_classes", "m"),
+    [
+        pytest.param(60, 1, 2, 25, id="one feature"),
+        pytest.param(80, 2, 2, 43, id="narrow table"),
+        pytest.param(90, 2, 11, 30, id="absent classes"),
+        pytest.param(170, 2, 17, 170, id="many classes"),
+        pytest.param(90, 3, 3, 61, id="three classes"),
+        pytest.param(120, 6, 2, 90, id="largest unrolled"),
+        pytest.param(120, 7, 2, 90, id="smallest not unrolled"),
+        pytest.param(900, 12, 4, 70, id="sparse resamples"),
+        pytest.param(700, 50, 11, 600, id="table in tiles"),
+        pytest.param(60, 20, 2, 27, id="regular and singular members"),
+        pytest.param(40, 50, 3, 30, id="wide"),
+    ],
+)
+def test_every_rule_and_metric(n, d, n_classes, m):
+    X, y, Z, _ = gaussian(n, d, n_classes, seed=d)
+    assert_equals_reference(X, y, Z, resamples(n, 23, m))
+
+
+@pytest.mark.parametrize(("d", "n_classes"), [(2, 2), (9, 4)])
+@pytest.mark.parametrize("box", [False, True])
+def test_other_domains(d, n_classes, box):
+    X, y, Z, _ = gaussian(100, d, n_classes)
+    domain = (X.min(0) - 2, X.max(0) + np.arange(d)) if box else None
+    assert_equals_reference(X, y, Z, resamples(100, 12, 60), COMBINATIONS[3:], domain)
+
+
+def awkward(kind, X, y, rng):
+    X = X.copy()
+    if kind == "duplicate":
+        X[:, 2] = 2 * X[:, 0]
+    elif kind == "constant":
+        X[:, 2] = 0.1
+    elif kind == "rare value":
+        X[:, 2] = np.where(rng.random(len(X)) < 0.04, 1.0, 0.0)
+    elif kind == "outlier":
+        X[5, 2] = 1e9
+    elif kind == "far classes":
+        X[:, 2] += 1e8 * y
+    elif kind == "label":
+        X[:, 2] = y
+    elif kind == "units":
+        X *= [1e-13, 1e20, 1]
+    elif kind == "offset":
+        X += 1e9
+    return X
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["duplicate", "constant", "rare value", "outlier", "far classes", "label", "units", "offset"],
+)
+def test_awkward_columns(kind):
+    X, y, _, _ = gaussian(120, 3, 2)
+    X = awkward(kind, X, y, np.random.default_rng(1))
+    assert_equals_reference(X[:80], y[:80], X[80:], resamples(80, 30, 24))
+
+
+def test_tiny_resamples_with_failed_members():
+    X, y, Z, _ = gaussian(30, 2, 2)
+    indices = resamples(30, 40, 4)
+    assert len(reference.fit_members(X, y, indices)) < 40
+    assert_equals_reference(X, y, Z, indices)
+
+
+@pytest.mark.parametrize("domain", ["data", None])
+def test_members_without_a_boundary(domain):
+    X = np.array([[0.1], [0.2], [0.3], [0.3], [0.2], [0.1], [0.9], [0.7], [0.2]])
+    y = np.array([0, 0, 0, 1, 1, 1, 1, 1, 0])
+    equal_means, all_constant = [0, 1, 2, 3, 4, 5, 4], [1, 4, 8, 1, 8, 4, 1]
+    indices = np.array([equal_means, all_constant, [0, 1, 2, 3, 6, 7, 8]])
+    Z = np.linspace(0.013, 1, 30)[:, None]
+    assert_equals_reference(X, y, Z, indices, domain=domain)
+
+
+def test_two_of_three_classes_with_equal_means():
+    X, y, Z, _ = gaussian(60, 2, 2)
+    X, y = np.vstack([X, X[y == 1][::-1]]), np.append(y, np.full(np.sum(y == 1), 2))
+    rest = np.flatnonzero(y > 0)
+    # The last class holds each row twice, so it always beats its twin and they have no boundary.
+    rest = np.append(rest, np.flatnonzero(y == 2))
+    indices = [np.append(rest, np.flatnonzero(y == 0)[b : b + 15]) for b in range(5)]
+    assert_equals_reference(X, y, Z, np.array(indices))
+
+
+def test_tiles_and_blocks_change_nothing(monkeypatch, compilations):
+    small = sizes.DeviceSizes(cache=1, memory=2100, block=1, rows=1024, members_a_step=4)
+    monkeypatch.setattr(sizes, "_CPU", small)
+    monkeypatch.setattr(sizes, "_ACCELERATOR", small)
+    X, y, Z, _ = gaussian(70, 2, 3, n_test=1100)
+    assert_equals_reference(X, y, Z, resamples(70, 7, 400), COMBINATIONS[1:4:2])
+
+
+@pytest.mark.parametrize(("d", "n_classes"), [(2, 2), (8, 2), (3, 4)])
+def test_stages_are_smaller_ensembles(d, n_classes):
+    X, y, Z, _ = gaussian(100, d, n_classes)
+    indices = resamples(100, 13, 50)
+    bag, members = Bagging().fit(X, y, indices=indices), reference.fit_members(X, y, indices)
+    for rule, metric in COMBINATIONS[:5]:
+        expected = [
+            reference.predict(members[:size], Z, rule, metric, reference.bounding_box(X))
+            for size in range(1, 14)
+        ]
+        np.testing.assert_array_equal(list(bag.with_rule(rule, metric).staged_predict(Z)), expected)
+
+
+@pytest.mark.parametrize(("n", "d", "n_classes"), [(50, 1, 2), (300, 50, 11), (20, 50, 3)])
+def test_single_lda(n, d, n_classes):
+    X, y, Z, _ = gaussian(n, d, n_classes)
+    expected = reference.predict_proba([reference.fit_lda(X, y, n_classes)], Z, "posterior")
+    np.testing.assert_allclose(LDA().fit(X, y).predict_proba(Z), expected, rtol=0, atol=1e-9)
