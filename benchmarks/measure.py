@@ -1,0 +1,46 @@
+"""Times one contestant in this process, and prints its figures as JSON."""
+
+import importlib
+import json
+import sys
+import time
+
+import numpy as np
+
+from benchmarks.workload import CORES
+
+ROUNDS = 3
+
+
+def timed(function, *arguments):
+    start = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - start, result
+
+
+def measure(name, seconds_a_round):
+    peer = importlib.import_module(f"benchmarks.peer_{name}")
+    first, _ = timed(peer.run, CORES)
+    again, _ = timed(peer.run, CORES)
+    repetitions, seconds = CORES, again
+    while seconds < seconds_a_round / 8:
+        repetitions *= 4
+        seconds, _ = timed(peer.run, repetitions)
+    repetitions = CORES * max(round(repetitions * seconds_a_round / seconds / CORES), 20)
+    rounds = [timed(peer.run, repetitions) for _ in range(ROUNDS)]
+    return {
+        "first_call": first - again,
+        "seconds": [seconds / repetitions for seconds, _ in rounds],
+        "device": getattr(peer, "DEVICE", None),
+        "errors": _summary(peer, rounds[0][1]),
+    }
+
+
+def _summary(peer, result):
+    if hasattr(result, "summary"):
+        return result.summary()[["error", "mcse"]].to_numpy().tolist()
+    return np.transpose([result.mean(0), result.std(0, ddof=1) / np.sqrt(len(result))]).tolist()
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(sys.argv[1], float(sys.argv[2]))))
