@@ -1,6 +1,8 @@
 """Times the chapter's study for jaxbag and each peer, one process after another."""
 
 import argparse
+import contextlib
+import itertools
 import json
 import statistics
 import subprocess
@@ -25,12 +27,14 @@ def python(*arguments):
     with tempfile.TemporaryFile("w+") as output:
         start, peak = time.perf_counter(), 0
         process = psutil.Popen([sys.executable, "-m", *arguments], stdout=output)
-        while process.poll() is None:
-            try:
-                family = [process, *process.children(recursive=True)]
+        # Looking for workers takes the contestants' cores too, so it is done seldom.
+        for look in itertools.count():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if look % 20 == 0:
+                    family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
-            except psutil.NoSuchProcess:
-                pass
+            if process.poll() is not None:
+                break
             time.sleep(0.05)
         seconds = time.perf_counter() - start
         if process.returncode:

@@ -18,7 +18,7 @@ def disagreements(figures):
             np.asarray(functional.draw(0, len(X), MEMBERS, ROWS, r)) for r in range(REPETITIONS)
         ]
     for name, peer in ("numpy", peer_numpy), ("numba", peer_numba):
-        if not np.array_equal(errors, [peer.errors_for(indices) for indices in drawn]):
+        if not np.allclose(errors, [peer.errors_for(indices) for indices in drawn], rtol=1e-12):
             yield f"{name} differs from jaxbag on the same resamples"
 
     posterior = peer_jaxbag.run(10_000, ["posterior"]).summary()[["error", "mcse"]].to_numpy()

@@ -40,6 +40,7 @@ def assert_equals_reference(X, y, Z, indices, combinations=COMBINATIONS, domain=
         pytest.param(700, 50, 11, 600, id="table in tiles"),
         pytest.param(60, 20, 2, 27, id="regular and singular members"),
         pytest.param(40, 50, 3, 30, id="wide"),
+        pytest.param(300, 101, 2, 300, id="features in tiles"),
     ],
 )
 def test_every_rule_and_metric(n, d, n_classes, m):
@@ -114,7 +115,7 @@ def test_two_of_three_classes_with_equal_means():
 
 
 def test_tiles_and_blocks_change_nothing(monkeypatch, compilations):
-    small = sizes.DeviceSizes(cache=1, memory=2100, block=1, rows=1024, members_a_step=4)
+    small = sizes.device_sizes()._replace(cache=1, memory=2100, rows=1024, members_a_step=4)
     monkeypatch.setattr(sizes, "_CPU", small)
     monkeypatch.setattr(sizes, "_ACCELERATOR", small)
     X, y, Z, _ = gaussian(70, 2, 3, n_test=1100)

@@ -5,13 +5,13 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import slices
 
-_FEW_CLASSES = 16
-"""Up to this many, a chain of comparisons finds the best: it vectorises, and argmax does not."""
+FEW_CLASSES = 12
+"""Up to this many, classes are compared one by one, which vectorises where argmax does not."""
 
 
 def choose(scores: Float[Array, "K n"]) -> Int[Array, " n"]:
     """The class with the highest score. A tie goes to the first."""
-    if len(scores) > _FEW_CLASSES:
+    if len(scores) > FEW_CLASSES:
         return scores.argmax(0)
     best, *others = slices(scores)
     choice = jnp.zeros(best.shape, int)

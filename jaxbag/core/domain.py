@@ -1,15 +1,21 @@
 """The domain of the chapter's E7, a box, and the rows to classify as seen from its edge."""
 
+import functools
+import operator
 from typing import NamedTuple
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float
 
-from jaxbag.core.arithmetic import least, reciprocal
+from jaxbag.core.arithmetic import least, reciprocal, slices, smaller
 from jaxbag.core.sample import ROUNDING
+from jaxbag.core.tiles import even_tiles
 
 FAR = 2.0**500
 """Stands for an infinite gap or scale. Unlike infinity, it gives 0 when multiplied by 0."""
+_FEATURES_A_PASS = 50
+"""So many gaps are compared one by one, which XLA does in a single pass over the rows."""
 
 
 class Box(NamedTuple):
@@ -24,6 +30,24 @@ class Edges(NamedTuple):
     """From each row to the nearer end of each feature: 0 on or outside it."""
     per_nearest: Float[Array, " n"]
     """1 over a row's smallest gap, and 0 on or outside the edge."""
+
+    def nearest(self, units: Float[Array, " d"]) -> Float[Array, " n"]:
+        """Each row's smallest gap, after multiplying each feature's by its entry in ``units``."""
+        n_tiles, size = even_tiles(len(units), _FEATURES_A_PASS)
+
+        def least_of(gaps: Array, units: Array) -> Array:
+            return functools.reduce(smaller, map(operator.mul, slices(gaps), slices(units)))
+
+        def narrow(tile: Array, nearest: Array) -> Array:
+            # The last tile may overlap the one before it, which does a minimum no harm.
+            some = (lax.dynamic_slice_in_dim(a, tile * size, size) for a in (self.gaps, units))
+            return smaller(nearest, least_of(*some))
+
+        if n_tiles == 1:
+            return least_of(self.gaps, units)
+        # With many features, often no row is inside the box, and there is nothing to compare.
+        inside = self.per_nearest > 0
+        return lax.fori_loop(0, n_tiles * inside.any(), narrow, jnp.where(inside, jnp.inf, 0.0))
 
 
 class Queries(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core.arithmetic import greatest, least, product, reciprocal, slices, total
-from jaxbag.core.classes import choose
+from jaxbag.core.classes import FEW_CLASSES, choose
 
 
 class Lines(NamedTuple):
@@ -71,6 +71,11 @@ def distance(
         signed = slices(values)[1]
         return (signed > 0).astype(int), jnp.abs(signed)
     choice = choose(values)
-    per_norm = boundary.per_norm.at[:, choice].get(mode="promise_in_bounds")
     gaps = jnp.abs(greatest(values) - values)
+    if len(values) > FEW_CLASSES:
+        per_norm = boundary.per_norm.at[:, choice].get(mode="promise_in_bounds")
+    else:
+        per_norm = jnp.zeros_like(values)
+        for k, from_k in enumerate(slices(boundary.per_norm)):
+            per_norm = jnp.where(choice == k, from_k[:, None], per_norm)
     return choice, least(jnp.where(per_norm > 0, gaps * per_norm, jnp.inf))

@@ -15,7 +15,7 @@ from jaxtyping import Array, Float
 from jaxbag.core.arithmetic import product, reciprocal
 from jaxbag.core.classes import indicators
 from jaxbag.core.sample import Resample, Sample, gather
-from jaxbag.core.tiles import even_tiles, in_tiles, pad
+from jaxbag.core.tiles import even_tiles, in_tiles
 
 _NARROW_TABLE = 32
 """Up to this width, adding up a resample's lines beats a product with its counts."""
@@ -107,15 +107,14 @@ def _add_lines(rows: _Rows, resample: Resample) -> Float[Array, " width"]:
     # LLVM vectorises along a line only if it spans two or more whole registers.
     # The extra line is the zeros that positions past the resample's end point to.
     table = jnp.pad(table, [(0, 1), (0, max(16 - width, -width % 8))])
-    lines = pad(resample.rows, len(resample.rows) + -len(resample.rows) % _LINES_A_STEP)
-    lines = jnp.where(jnp.arange(len(lines)) < resample.size, lines, n)
 
     def add(step: Array, sums: Array) -> Array:
-        for i in range(_LINES_A_STEP):
-            line = lax.dynamic_index_in_dim(
-                lines, step * _LINES_A_STEP + i, keepdims=False, allow_negative_indices=False
+        for offset in range(_LINES_A_STEP):
+            position = step * _LINES_A_STEP + offset
+            row = lax.dynamic_index_in_dim(
+                resample.rows, position, keepdims=False, allow_negative_indices=False
             )
-            sums = sums + gather(table, line)
+            sums = sums + gather(table, lax.select(position < resample.size, row, np.int32(n)))
         return sums
 
     return lax.fori_loop(0, -(-resample.size // _LINES_A_STEP), add, jnp.zeros(table.shape[1]))

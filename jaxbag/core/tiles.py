@@ -17,7 +17,7 @@ def even_tiles(length: int, largest: int) -> tuple[int, int]:
     return n_tiles, -(-length // n_tiles)
 
 
-def pad(array: Array, length: int) -> Array:
+def _pad(array: Array, length: int) -> Array:
     """The array with zeros appended to its first axis."""
     if length == len(array):
         return array
@@ -28,7 +28,7 @@ def in_tiles(tree: Tree, size: int) -> Tree:
     """Each leaf's first axis as (tiles, size), padded with zeros."""
 
     def cut(leaf: Array) -> Array:
-        return pad(leaf, len(leaf) + -len(leaf) % size).reshape(-1, size, *leaf.shape[1:])
+        return _pad(leaf, len(leaf) + -len(leaf) % size).reshape(-1, size, *leaf.shape[1:])
 
     return jax.tree.map(cut, tree)
 

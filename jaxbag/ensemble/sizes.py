@@ -12,14 +12,20 @@ class DeviceSizes(NamedTuple):
     """The working set not to exceed."""
     block: int
     """Roughly the numbers to touch in one call, which cannot be interrupted."""
+    repetitions: int
+    """The most repetitions in one call. A shorter study pays for as many."""
     rows: int
     """The most rows to classify in one call."""
     members_a_step: int
     """How many members' terms one pass over the rows adds up."""
 
 
-_CPU = DeviceSizes(cache=2**18, memory=2**24, block=2**25, rows=2**13, members_a_step=10)
-_ACCELERATOR = DeviceSizes(cache=2**28, memory=2**28, block=2**31, rows=2**16, members_a_step=25)
+_CPU = DeviceSizes(
+    cache=2**21, memory=2**24, block=2**27, repetitions=2**11, rows=2**13, members_a_step=10
+)
+_ACCELERATOR = DeviceSizes(
+    cache=2**28, memory=2**28, block=2**31, repetitions=2**16, rows=2**16, members_a_step=25
+)
 
 
 def device_sizes() -> DeviceSizes:

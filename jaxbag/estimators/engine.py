@@ -12,12 +12,14 @@ from jaxbag.core.sample import Sample, centred
 from jaxbag.core.tiles import even_tiles
 from jaxbag.ensemble import fit, resample
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.dispatch import engine_settings, in_threads, kernel
+from jaxbag.ensemble.dispatch import engine_settings, in_threads, kernel, n_threads
 from jaxbag.ensemble.sizes import device_sizes
 from jaxbag.estimators.validation import TrainingSet
 
 _SMALLEST_BATCH, _BATCH_GROWTH = 16, 8
 """Rows to classify are padded to 16, 128, 1024 …, so that few sizes are ever compiled."""
+_WORTH_THREADS = 10**7
+"""Above so many operations in factorisations, which use one core, members are shared out."""
 
 draw = kernel("m")(resample.draw)
 _attempt = kernel()(fit.attempt)
@@ -45,7 +47,9 @@ def fit_members(
 ) -> Ensemble:
     """A model for each member. ``resamples`` gives the m rows of each of some members."""
     sample, bounds = _prepare(data.X, data.y, n_classes=len(data.classes))
-    _, size = even_tiles(n_members, device_sizes().memory // m)
+    d = data.X.shape[1]
+    threads = n_threads() if n_members * d * min(d, m) ** 2 > _WORTH_THREADS else 1
+    _, size = even_tiles(n_members, min(device_sizes().memory // m, -(-n_members // threads)))
 
     def fit_block(start: int) -> Model:
         indices = resamples(np.minimum(start + np.arange(size), n_members - 1))

@@ -79,9 +79,9 @@ def _weigh(
     choice, to_boundary = learner.distance(member.boundary, queries.Z)
     if queries.edges is None:
         return choice, jnp.where(to_boundary < jnp.inf, to_boundary, 0.0)
-    gaps, per_nearest = queries.edges
     if member.per_spread is not None:
-        return choice, smaller(to_boundary, least(gaps * member.per_spread[:, None]))
+        return choice, smaller(to_boundary, queries.edges.nearest(member.per_spread))
     # All members are equally far from the edge. In units of that distance, those that it caps
     # weigh exactly 1, so that rounding cannot break a tie between them.
+    per_nearest = queries.edges.per_nearest
     return choice, smaller(to_boundary * per_nearest, jnp.sign(per_nearest))

@@ -101,8 +101,8 @@ def _block_and_tile(
     device = sizes.device_sizes()
     fitting = n_members * sizes.to_fit(n, d, n_classes, m, copies_rows=True)
     scoring = min(n_test, sizes.rows_a_tile(d, n_classes)) * sizes.to_combine(d, n_classes)
-    tile = max(device.cache // (fitting + scoring), 1)
+    tile = min(max(device.cache // (fitting + scoring), 1), device.repetitions)
     if block_size is not None:
         return block_size, even_tiles(block_size, tile)[1]
     work = fitting * min(d, m) + n_members * n_test * (d + n_classes)
-    return tile * max(device.block // (work * tile), 1), tile
+    return tile * max(min(device.block // work, device.repetitions) // tile, 1), tile
