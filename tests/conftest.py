@@ -7,6 +7,9 @@ import pytest
 
 from jaxbag import datasets
 
+# Otherwise the first test process takes most of a GPU's memory, and the others find none.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
 
 @pytest.fixture(scope="session")
 def ripley():

@@ -31,6 +31,7 @@ def assert_equals_reference(X, y, Z, indices, combinations=COMBINATIONS, domain=
     [
         pytest.param(60, 1, 2, 25, id="one feature"),
         pytest.param(80, 2, 2, 43, id="narrow table"),
+        pytest.param(80, 2, 2, 5000, id="long resamples"),
         pytest.param(90, 2, 11, 30, id="absent classes"),
         pytest.param(170, 2, 17, 170, id="many classes"),
         pytest.param(90, 3, 3, 61, id="three classes"),

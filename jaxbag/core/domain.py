@@ -14,8 +14,9 @@ from jaxbag.core.tiles import even_tiles
 
 FAR = 2.0**500
 """Stands for an infinite gap or scale. Unlike infinity, it gives 0 when multiplied by 0."""
-_FEATURES_A_PASS = 50
-"""So many gaps are compared one by one, which XLA does in a single pass over the rows."""
+_FEATURES_A_PASS = 16
+"""So many gaps are compared in one pass over the rows. A reduction over all features is slower on
+a CPU, and a GPU's autotuner can take minutes over it."""
 
 
 class Box(NamedTuple):
@@ -35,19 +36,20 @@ class Edges(NamedTuple):
         """Each row's smallest gap, after multiplying each feature's by its entry in ``units``."""
         n_tiles, size = even_tiles(len(units), _FEATURES_A_PASS)
 
-        def least_of(gaps: Array, units: Array) -> Array:
-            return functools.reduce(smaller, map(operator.mul, slices(gaps), slices(units)))
-
         def narrow(tile: Array, nearest: Array) -> Array:
             # The last tile may overlap the one before it, which does a minimum no harm.
             some = (lax.dynamic_slice_in_dim(a, tile * size, size) for a in (self.gaps, units))
-            return smaller(nearest, least_of(*some))
+            return smaller(nearest, _least_product(*some))
 
         if n_tiles == 1:
-            return least_of(self.gaps, units)
+            return _least_product(self.gaps, units)
         # With many features, often no row is inside the box, and there is nothing to compare.
         inside = self.per_nearest > 0
         return lax.fori_loop(0, n_tiles * inside.any(), narrow, jnp.where(inside, jnp.inf, 0.0))
+
+
+def _least_product(gaps: Float[Array, "d n"], units: Float[Array, " d"]) -> Float[Array, " n"]:
+    return functools.reduce(smaller, map(operator.mul, slices(gaps), slices(units)))
 
 
 class Queries(NamedTuple):

@@ -19,6 +19,8 @@ from jaxbag.core.tiles import even_tiles, in_tiles
 
 _NARROW_TABLE = 32
 """Up to this width, adding up a resample's lines beats a product with its counts."""
+_MOST_LINES = 4096
+"""Lines are added one after another, so a longer resample would keep a GPU waiting."""
 _LINES_A_STEP = 8
 _TABLE_TILE = 2**19
 """How many numbers of a wide table exist at a time."""
@@ -49,8 +51,7 @@ def about_class_means(
 
 def takes_own_rows(n: int, d: int, n_classes: int, m: int) -> bool:
     """Whether ``of_resamples`` does better at this size without a table."""
-    wide = _width(d, n_classes) > _NARROW_TABLE
-    return wide and (n > _SPARSE_RESAMPLE * m or n_classes > 2 * d)
+    return not _adds_lines(d, n_classes, m) and (n > _SPARSE_RESAMPLE * m or n_classes > 2 * d)
 
 
 def of_resamples(sample: Sample, m: int) -> Callable[[Resample], Moments]:
@@ -62,7 +63,7 @@ def of_resamples(sample: Sample, m: int) -> Callable[[Resample], Moments]:
     # Lines hold residuals, not raw values, so that classes far apart cancel no digits.
     _, anchors, residuals = about_class_means(sample)
     rows = _Rows(residuals, indicators(sample.y, K).T * sample.weights[:, None], sample.weights)
-    add_up = _add_lines if _width(d, K) <= _NARROW_TABLE else _multiply_counts
+    add_up = _add_lines if _adds_lines(d, K, m) else _multiply_counts
     upper, position = np.triu_indices(d), np.zeros((d, d), np.int32)
     position[upper] = position.T[upper] = K + K * d + np.arange(len(upper[0]))
 
@@ -93,6 +94,10 @@ class _Rows(NamedTuple):
 
 def _width(d: int, n_classes: int) -> int:
     return n_classes * (1 + d) + d * (d + 1) // 2
+
+
+def _adds_lines(d: int, n_classes: int, m: int) -> bool:
+    return _width(d, n_classes) <= _NARROW_TABLE and m <= _MOST_LINES
 
 
 def _of_sample(sample: Sample) -> Moments:

@@ -16,8 +16,12 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _MOST_THREADS = 32
-_COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
-"""By default XLA uses half of an AVX-512 register. Other processors ignore this."""
+_COMPILER_OPTIONS = {
+    # By default XLA uses half of an AVX-512 register.
+    "xla_cpu_prefer_vector_width": 512,
+    # Autotuning can take minutes, and which kernel wins it changes the rounding between runs.
+    "xla_gpu_autotune_level": 0,
+}
 
 
 @contextlib.contextmanager

@@ -24,7 +24,7 @@ _CPU = DeviceSizes(
     cache=2**21, memory=2**24, block=2**27, repetitions=2**11, rows=2**13, members_a_step=10
 )
 _ACCELERATOR = DeviceSizes(
-    cache=2**28, memory=2**28, block=2**31, repetitions=2**16, rows=2**16, members_a_step=25
+    cache=2**30, memory=2**28, block=2**33, repetitions=2**16, rows=2**16, members_a_step=10
 )
 
 
