@@ -63,17 +63,23 @@ def fit(
     """Fit one member to each line of ``indices``. ``models.status`` says how each fit ended."""
     _require_float64()
     n_classes = checks.check_integer("n_classes", n_classes, 2, 2**15)
-    X, y = _features(X), jnp.asarray(y)
+    if jax.tree_util.all_leaves([learner]):
+        raise ValueError(
+            f"learner must be a pytree such as functional.LinearDiscriminant(), not {learner!r}."
+        )
+    X, y = _features(X), _array(y)
+    if not _traced(X):
+        checks.check_ranges("X", np.asarray(X))
     if y.shape != X.shape[:1] or not (jnp.issubdtype(y.dtype, jnp.integer) or y.dtype == bool):
         raise ValueError(
             f"y must hold {len(X)} integers, one for each row of X, "
             f"but it is {y.dtype} of shape {y.shape}."
         )
-    if not _traced(y) and not 0 <= np.min(np.asarray(y)) <= np.max(np.asarray(y)) < n_classes:
+    if not _traced(y) and not 0 <= np.min(y) <= np.max(y) < n_classes:
         raise ValueError(f"y must hold class numbers from 0 to {n_classes - 1}.")
     # Of traced indices only the shape and type can be checked.
     checks.check_indices(_stand_in(indices), len(X))
-    return _fit(learner, X, y.astype(int), jnp.asarray(indices), n_classes)
+    return _fit(learner, X, jnp.asarray(y, int), jnp.asarray(indices, int), n_classes)
 
 
 def combine(
@@ -123,13 +129,16 @@ _draw = jax.jit(resample.draw, static_argnames="m")
 
 @partial(jax.jit, static_argnames="n_classes")
 def _fit(learner: Learner, X: Array, y: Array, indices: Array, n_classes: int) -> Ensemble:
-    sound_data = _sound(X).all() & ((y >= 0) & (y < n_classes)).all()
+    bounds = bounding_box(X)
+    ranges = bounds.high - bounds.low
+    underflows = ((ranges > 0) & (ranges < 1 / checks.LARGEST_VALUE)).any()
+    sound_data = _sound(X).all() & ~underflows & ((y >= 0) & (y < n_classes)).all()
     sound = sound_data & ((indices >= 0) & (indices < len(X))).all(1)
     sample = centred(jnp.where(sound_data, X, 0.0), jnp.where(sound_data, y, 0), n_classes)
     indices, m = jnp.where(sound[:, None], indices, 0).astype(jnp.int32), indices.shape[1]
     models = refit_unsure(learner, sample, indices, m, attempt(learner, sample, indices, m))
     models = models._replace(status=jnp.where(sound, models.status, Status.BAD_INPUT))
-    return Ensemble(learner, models, sample.origin, bounding_box(X))
+    return Ensemble(learner, models, sample.origin, bounds)
 
 
 @partial(jax.jit, static_argnames=("function", "rule"))
@@ -142,6 +151,8 @@ def _apply(
     X: Array,
 ) -> Array:
     known = _sound(X) & jax.vmap(rule.admits)(ensemble.models).any()
+    if domain is not None:
+        known &= _sound(jnp.stack(domain)).all() & (domain.low <= domain.high).all()
     return jnp.where(known, function(rule, ensemble, domain, X).T, unknown).T
 
 
@@ -163,6 +174,10 @@ def _arguments(
     ensemble: Ensemble, X: ArrayLike, rule: str, metric: str | None, domain: Any
 ) -> tuple[Rule, Ensemble, Box | None, Array]:
     _require_float64()
+    if not isinstance(ensemble, Ensemble):
+        raise ValueError(
+            f"ensemble must come from functional.fit, not be a {type(ensemble).__name__}."
+        )
     X, d = _features(X), len(ensemble.origin)
     if X.shape[1] != d:
         raise ValueError(f"X has {X.shape[1]} features, but the ensemble was fitted to {d}.")
@@ -183,12 +198,19 @@ def _require_float64() -> None:
 
 
 def _features(X: ArrayLike) -> Array:
+    X = _array(X)
+    if jnp.iscomplexobj(X) or X.dtype.kind in "OSU":
+        raise ValueError(f"X must hold real numbers, not {X.dtype}.")
     X = jnp.asarray(X, float)
     if X.ndim != 2 or not X.size:
         raise ValueError(f"X must be a 2-D array of rows and features, but its shape is {X.shape}.")
     if not _traced(X):
         checks.check_values("X", np.asarray(X))
     return X
+
+
+def _array(values: Any) -> Any:
+    return jnp.asarray(values) if _traced(values) else np.asarray(values)
 
 
 def _address(name: str, value: Any) -> Any:
@@ -200,7 +222,7 @@ def _address(name: str, value: Any) -> Any:
 
 
 def _stand_in(indices: Any) -> Any:
-    return np.zeros(indices.shape, indices.dtype) if _traced(indices) else indices
+    return np.zeros(_array(indices).shape, _array(indices).dtype) if _traced(indices) else indices
 
 
 def _sound(X: Array) -> Array:

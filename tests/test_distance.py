@@ -14,7 +14,8 @@ def searched(member, Z, low, high, metric, with_edge):
     """The distance to the nearest grid point that differs or lies on the edge, and its error."""
     axes = np.linspace(low, high, STEPS).T
     grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
-    classes = ((grid - member.centre) @ member.coef.T + member.intercept).argmax(1)
+    to_means = cdist(grid, member.centre + member.means, "mahalanobis", VI=member.inverse)
+    classes = (np.log(member.priors) - to_means**2 / 2).argmax(1)
     on_edge = with_edge & ((grid == low) | (grid == high)).any(1)
     how = {"metric": {"manhattan": "cityblock"}.get(metric, metric)}
     if metric == "mahalanobis":

@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from jaxbag import LDA, Bagging, FailedMembersWarning, Status
+from jaxbag import LDA, Bagging, FailedMembersWarning, Holdout, Status, Study
 from tests.problems import A, gaussian, resamples
 
 
@@ -53,6 +53,31 @@ def test_more_features_than_rows():
 def test_separation_without_spread_decides():
     X = np.array([[2.0], [2], [2], [5], [5], [5]])
     np.testing.assert_array_equal(LDA().fit(X, A[1]).predict_proba(X), np.eye(2)[A[1]])
+
+
+@pytest.mark.parametrize("unit", [1, 10, 0.1, 0.3, 7e-9])
+def test_the_midpoint_goes_to_the_first_class_in_any_unit(unit):
+    X, y = A[0] * unit, A[1]
+    assert LDA().fit(X, y).predict([[3 * unit]]) == [0]
+    bag = Bagging().fit(X, y, indices=[range(6)])
+    for rule in "vote", "average", "posterior", "distance":
+        assert bag.with_rule(rule).predict([[3 * unit]]) == [0]
+
+
+def test_groups_of_classes_too_far_apart_are_refused():
+    X, y, _, _ = gaussian(200, 2, 4)
+    X[y >= 2, 0] += 1e9
+    study = Study(Holdout(X, y, X, y), {"bag": Bagging()}, repetitions=2)
+    for use in LDA().fit, Bagging().fit, lambda X, y: study.run():
+        with pytest.raises(ValueError, match="fit each group by itself"):
+            use(X, y)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "boolean", "string", "category"])
+def test_pandas_labels_come_back_as_given(dtype):
+    values = {"Int64": [2**60, 2**60 + 1], "boolean": [False, True]}.get(dtype, ["a", "b"])
+    y = pd.Series(np.array(values)[A[1]], dtype=dtype)
+    assert repr(LDA().fit(A[0], y).predict([[0], [6]]).tolist()) == repr(values)
 
 
 def test_equal_means_give_the_priors_and_a_tie_goes_first():

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxbag import Status, reference
+from jaxbag import LDA, Status, reference
 from jaxbag import functional as jb
 from tests.problems import gaussian, resamples
 
@@ -57,10 +57,19 @@ def test_bad_traced_values_show_in_the_results(float64):
     expected = reference.predict_proba(members, Z[2:], "distance", domain=box)
     np.testing.assert_allclose(shares[2:], expected, rtol=0, atol=1e-9)
 
+    for high in np.nan, -1.0:
+        assert np.isnan(run(X, indices, Z, high)[2]).all()
+
     X[4, 1] = np.inf
     status, classes, _ = run(X, indices, Z, 50.0)
     assert set(status.tolist()) == {Status.BAD_INPUT}
     assert set(classes.tolist()) == {-1}
+
+
+def test_narrow_index_types_do_not_wrap(float64):
+    X, y, _, _ = gaussian(300, 2, 2)
+    ensemble = jb.fit(LEARNER, X, y, resamples(127, 4, 20).astype(np.int8), 2)
+    assert set(ensemble.models.status.tolist()) == {Status.OK}
 
 
 def test_float32_is_refused_with_the_remedy():
@@ -77,10 +86,16 @@ def test_float32_is_refused_with_the_remedy():
         ({"y": np.arange(30)}, "from 0 to 1"),
         ({"indices": [[0, 30]]}, "out of range"),
         ({"indices": [[0.0, 1.0]]}, "integers"),
+        ({"X": np.ones((30, 2)) * 1j}, "real numbers"),
+        ({"X": np.arange(60).reshape(30, 2) * 1e-170}, "Rescale"),
+        ({"y": ["a", "b"] * 15}, "30 integers"),
+        ({"learner": LDA()}, "LinearDiscriminant"),
         ({"n_classes": 1}, "n_classes"),
     ],
 )
 def test_bad_concrete_values_raise(float64, change, message):
     X, y, _, _ = gaussian(30, 2, 2)
     with pytest.raises(ValueError, match=message):
-        jb.fit(LEARNER, **{"X": X, "y": y, "indices": [[0, 1, 2]], "n_classes": 2, **change})
+        jb.fit(
+            **{"learner": LEARNER, "X": X, "y": y, "indices": [[0, 1, 2]], "n_classes": 2, **change}
+        )

@@ -115,6 +115,28 @@ def test_two_of_three_classes_with_equal_means():
     assert_equals_reference(X, y, Z, np.array(indices))
 
 
+@pytest.mark.parametrize("far_class", range(3))
+@pytest.mark.parametrize("kind", ["code", "flag"])
+def test_one_far_class_costs_the_others_no_digits(kind, far_class):
+    X, y, _, _ = gaussian(160, 3, 3)
+    far = y == far_class
+    X[:, 0] = np.where(far, -999_999_999, X[:, 0]) if kind == "code" else far
+    assert_equals_reference(X[:120], y[:120], X[120:], resamples(120, 9, 90))
+    expected = reference.predict_proba([reference.fit_lda(X, y, 3)], X, "posterior")
+    np.testing.assert_allclose(LDA().fit(X, y).predict_proba(X), expected, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_rows_on_a_boundary_go_to_the_first_class(n_classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(3, size=(60, 1)) * 0.7, np.arange(60) % n_classes
+    Z, indices = np.arange(-2, 7)[:, None] * 0.35, resamples(60, 400, 12)
+    members = reference.fit_members(X, y, indices)
+    gaps = [np.diff(np.sort(member.scores(z))[-2:]).item() for member in members for z in Z]
+    assert np.sum(np.array(gaps) < 1e-12) > 20
+    assert_equals_reference(X, y, Z, indices)
+
+
 def test_tiles_and_blocks_change_nothing(monkeypatch, compilations):
     small = sizes.device_sizes()._replace(cache=1, memory=2100, rows=1024, members_a_step=4)
     monkeypatch.setattr(sizes, "_CPU", small)

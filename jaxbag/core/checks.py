@@ -90,12 +90,15 @@ def check_domain(domain: Any, d: int) -> Any:
     if domain is None or (isinstance(domain, str) and domain == "data"):
         return domain
     try:
-        low, high = (np.broadcast_to(np.asarray(end, float), d).copy() for end in domain)
+        pair = () if isinstance(domain, str) else domain
+        low, high = (np.broadcast_to(np.asarray(end, float), d).copy() for end in pair)
     except (TypeError, ValueError):
         raise ValueError(
             f"Unknown domain {domain!r}. Choose 'data', None, or a pair (low, high) "
             f"with one number or {d} numbers at each end."
         ) from None
+    if np.isinf([low, high]).any():
+        raise ValueError("domain must have finite ends. For the whole space, use domain=None.")
     check_values("domain", np.stack([low, high]))
     for column in np.flatnonzero(low >= high):
         raise ValueError(

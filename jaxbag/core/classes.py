@@ -5,18 +5,20 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import slices
 
+TIE = 1e-10
+"""Log odds this small are a tie, so that rounding does not decide a row on a boundary."""
 FEW_CLASSES = 12
 """Up to this many, classes are compared one by one, which vectorises where argmax does not."""
 
 
-def choose(scores: Float[Array, "K n"]) -> Int[Array, " n"]:
-    """The class with the highest score. A tie goes to the first."""
+def choose(scores: Float[Array, "K n"], tie: float = TIE) -> Int[Array, " n"]:
+    """The class with the highest score. Of scores within ``tie`` of each other, the first wins."""
     if len(scores) > FEW_CLASSES:
-        return scores.argmax(0)
+        return (scores - tie * jnp.arange(len(scores))[:, None]).argmax(0)
     best, *others = slices(scores)
     choice = jnp.zeros(best.shape, int)
     for k, score in enumerate(others, 1):
-        better = score > best
+        better = score > best + tie
         best, choice = jnp.where(better, score, best), jnp.where(better, k, choice)
     return choice
 

@@ -59,10 +59,10 @@ def _invert_by_sweeps(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:
     return -matrix
 
 
-def solve_pseudo(
-    root: Float[Array, "n d"], targets: Float[Array, "K d"]
-) -> tuple[Float[Array, "K d"], Int[Array, ""]]:
-    """``targets @ pinv(C)`` and the rank of C, for the correlation matrix C = root′ root.
+def pseudo_solver(
+    root: Float[Array, "n d"],
+) -> tuple[Callable[[Float[Array, "K d"]], Float[Array, "K d"]], Int[Array, ""]]:
+    """The map to ``targets @ pinv(C)``, and the rank, of the correlation matrix C = root′ root.
 
     With more features than rows it works from the n × n Gram matrix, which has C's eigenvalues.
     """
@@ -70,6 +70,10 @@ def solve_pseudo(
     vectors, values = _lapack(_eigh, root @ root.T if wide else root.T @ root)
     kept = values > RANK_TOLERANCE
     inverses = jnp.where(kept, 1 / values, 0.0)
-    if wide:
-        return (targets @ root.T @ vectors * inverses**2) @ vectors.T @ root, kept.sum()
-    return (targets @ vectors * inverses) @ vectors.T, kept.sum()
+
+    def solve(targets: Float[Array, "K d"]) -> Float[Array, "K d"]:
+        if wide:
+            return (targets @ root.T @ vectors * inverses**2) @ vectors.T @ root
+        return (targets @ vectors * inverses) @ vectors.T
+
+    return solve, kept.sum()

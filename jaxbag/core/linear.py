@@ -4,14 +4,18 @@ The region of the chosen class c is an intersection of half-spaces, so the dista
 is the least (score_c − score_k) / ‖w_c − w_k‖, where ‖·‖ is the dual norm of the metric.
 """
 
+import operator
+from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core.arithmetic import greatest, least, product, reciprocal, slices, total
-from jaxbag.core.classes import FEW_CLASSES, choose
+from jaxbag.core.classes import FEW_CLASSES, TIE, choose
 
 
 class Lines(NamedTuple):
@@ -38,17 +42,27 @@ def scores(lines: Lines, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
     return jnp.stack([jnp.full_like(second, lines.intercept[0]), second])
 
 
-def differences(rows: Float[Array, "K d"]) -> Float[Array, "K K d"]:
-    """Row k minus row l, for every pair."""
+def between_classes(
+    function: Callable[..., Array], *rows: Float[Array, "K d"]
+) -> Float[Array, "K K"]:
+    """For each pair, ``function`` of row k minus row l of each array. It reduces the last axis."""
+
+    def from_class(*own: Array) -> Array:
+        return function(*map(operator.sub, own, rows))
+
+    if len(rows[0]) > FEW_CLASSES:
+        values = lax.map(lambda own: from_class(*own), rows)  # never K × K × d numbers at once
+    else:
+        values = jax.vmap(from_class)(*rows)
     # XLA may compute a value twice and round it differently, so x − x need not be 0.
-    return jnp.where(np.eye(len(rows), dtype=bool)[..., None], 0.0, rows[:, None] - rows)
+    return jnp.where(np.eye(len(values), dtype=bool), 0.0, values)
 
 
 def dual_norms(coef: Float[Array, "K d"], metric: str) -> Float[Array, "K K"]:
     """‖w_k − w_l‖ for ``"manhattan"`` (the largest entry) or ``"euclidean"``."""
     if metric == "manhattan":
-        return greatest(jnp.abs(differences(coef)), axis=2)
-    return jnp.sqrt(total(differences(coef) ** 2, axis=2))
+        return between_classes(lambda w: greatest(jnp.abs(w), axis=1), coef)
+    return between_classes(lambda w: jnp.sqrt(total(w**2, axis=1)), coef)
 
 
 def boundary(lines: Lines, norms: Float[Array, "K K"]) -> Boundary:
@@ -56,10 +70,11 @@ def boundary(lines: Lines, norms: Float[Array, "K K"]) -> Boundary:
     per_norm = reciprocal(norms)
     if len(norms) > 2:
         return Boundary(lines, per_norm)
-    # Two classes: scale the one line so that its value is the signed distance.
+    # Two classes: scale the one line so that its value is the signed distance. The first
+    # class's score becomes the distance within which they tie.
     scale, lead = per_norm[0, 1], lines.intercept[1] - lines.intercept[0]
-    offset = jnp.where(scale > 0, lead * scale, jnp.where(lead > 0, jnp.inf, -jnp.inf))
-    return Boundary(Lines(lines.coef * scale, jnp.stack([0.0, offset])), per_norm)
+    offset = jnp.where(scale > 0, lead * scale, jnp.where(lead > TIE, jnp.inf, -jnp.inf))
+    return Boundary(Lines(lines.coef * scale, jnp.stack([TIE * scale, offset])), per_norm)
 
 
 def distance(
@@ -68,8 +83,7 @@ def distance(
     """The class chosen at each row, and how far the nearest other class is: ∞ if there is none."""
     values = scores(boundary.lines, Z)
     if len(values) == 2:
-        signed = slices(values)[1]
-        return (signed > 0).astype(int), jnp.abs(signed)
+        return choose(values, tie=0.0), jnp.abs(slices(values)[1])
     choice = choose(values)
     gaps = jnp.abs(greatest(values) - values)
     if len(values) > FEW_CLASSES:

@@ -7,11 +7,12 @@ is a frozen dataclass with static settings only.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import slices, total
+from jaxbag.core.classes import TIE
 from jaxbag.core.domain import Queries
 from jaxbag.core.linear import Lines
 from jaxbag.core.sample import Resample, Sample
@@ -78,6 +79,9 @@ class Rule(ABC):
     Only differences between the classes' sums may matter to which class is chosen. With two
     classes the ensemble then keeps one running sum, not two.
     """
+
+    tie: ClassVar[float] = TIE
+    """Evidence that differs by no more than this is a tie."""
 
     def admits(self, model: Model) -> Bool[Array, ""]:
         """Whether this member takes part."""

@@ -11,7 +11,9 @@ class Status(IntEnum):
     """The sample held fewer than two classes."""
     NO_DEGREES_OF_FREEDOM = 2
     """The sample held no more rows than classes, so it says nothing about spread."""
-    BAD_INPUT = 3
+    CLASSES_TOO_FAR = 3
+    """Groups of classes lie so far apart that float64 cannot separate the classes within each."""
+    BAD_INPUT = 4
     """The functional API met a missing value, or a label or index out of range."""
-    UNSURE = 4
+    UNSURE = 5
     """A shortcut could not vouch for its digits. The ensemble refits such a member."""

@@ -66,7 +66,7 @@ class Committee:
     def _choose(self, sums: Array, queries: Queries) -> Int[Array, " n"]:
         if self._two_classes:
             sums = jnp.stack([jnp.zeros_like(sums), sums])
-        return choose(self._rule.evidence(sums, queries))
+        return choose(self._rule.evidence(sums, queries), self._rule.tie)
 
     def _add_up(
         self,

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import jax
 
+from jaxbag.core.classes import FEW_CLASSES
+
 
 class DeviceSizes(NamedTuple):
     cache: int
@@ -42,7 +44,7 @@ def platform() -> str:
 def to_fit(n: int, d: int, K: int, m: int, copies_rows: bool) -> int:
     """The working memory of one member's fit to m rows."""
     rows = m * (d + K) if copies_rows else (n + m) // 2
-    return rows + 2 * d * min(d, m) + K * K * d
+    return rows + 2 * d * min(d, m) + K * (K + d * min(K, FEW_CLASSES))
 
 
 def to_combine(d: int, n_classes: int) -> int:

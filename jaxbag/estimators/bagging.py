@@ -90,7 +90,7 @@ class Bagging(ClassifierMixin, BaseEstimator):
         recipe = self.recipe(data)
         resamples: Callable[[np.ndarray], Any]
         if indices is None:
-            n_members, m = recipe.n_members, _resample_size(self.max_samples, len(data.X))
+            n_members, m = recipe.n_members, recipe.m or len(data.X)
             resamples = partial(_drawn, _seed(self.random_state), len(data.X), m)
         else:
             indices = checks.check_indices(indices, len(data.X))

@@ -9,10 +9,13 @@ from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from jaxbag.core.classes import TIE
 from jaxbag.core.protocols import Learner, Model
+from jaxbag.core.status import Status
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import kernel
 from jaxbag.estimators import engine, validation
+from jaxbag.estimators.failures import TOO_FAR
 from jaxbag.estimators.validation import TrainingSet
 
 
@@ -31,6 +34,8 @@ class SingleEstimator(ClassifierMixin, BaseEstimator, ABC):
         """Fit to the rows of X and their labels y."""
         data = validation.training_set(X, y)
         ensemble = engine.fit_single(self.learner(data), data)
+        if ensemble.models.status[0] == Status.CLASSES_TOO_FAR:
+            raise ValueError(TOO_FAR)
         validation.record_features(self, X)
         self.classes_, self._ensemble = data.classes, ensemble
         self._describe(_only_model(ensemble), np.asarray(ensemble.origin))
@@ -38,8 +43,8 @@ class SingleEstimator(ClassifierMixin, BaseEstimator, ABC):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row. A tie goes to the first in ``classes_``."""
-        choices = self._scores(X).argmax(1)
-        return self.classes_[choices]
+        scores = self._scores(X)
+        return self.classes_[(scores >= scores.max(1, keepdims=True) - TIE).argmax(1)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Posterior probabilities, a column for each of ``classes_``."""

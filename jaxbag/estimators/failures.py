@@ -8,11 +8,17 @@ import numpy as np
 from jaxbag.core.protocols import Model, Rule
 from jaxbag.core.status import Status
 from jaxbag.ensemble.dispatch import kernel
+from jaxbag.learners.lda import FURTHEST_GROUP
 
 _CAUSES = {
     Status.ONE_CLASS: "held only one class",
     Status.NO_DEGREES_OF_FREEDOM: "held no more rows than classes",
 }
+TOO_FAR = (
+    f"Groups of classes lie over {FURTHEST_GROUP:,.0f} standard deviations apart, too far for "
+    "float64 to separate the classes within each. Look for a code such as -999999999 in a feature, "
+    "or fit each group by itself."
+)
 REMEDY = "Raise max_samples, or add rows to the smallest classes."
 
 
@@ -30,6 +36,8 @@ def check_members(rule: Rule, models: Model, warn: bool) -> None:
     admitted = np.asarray(_admitted(rule=rule, models=models))
     if admitted.all():
         return
+    if np.any(models.status == Status.CLASSES_TOO_FAR):
+        raise ValueError(TOO_FAR)
     causes = [
         f"{count} {_CAUSES.get(status, 'lacked a class, and this rule needs every class')}"
         for status, count in zip(

@@ -44,7 +44,7 @@ class LDA(SingleEstimator):
         self.means_ = means + origin
         self.rank_ = int(model.rank)
 
-        # The engine scores against the first class, and scikit-learn against the grand mean.
+        # The engine scores against one class, and scikit-learn against the grand mean.
         centre, coef = self.priors_ @ means, coef - self.priors_ @ coef
         at_centre = np.log(self.priors_) - (coef * (means - centre)).sum(1) / 2
         intercept = at_centre - coef @ (centre + origin)

@@ -23,18 +23,24 @@ class TrainingSet(NamedTuple):
 def features(X: Any, name: str = "X") -> np.ndarray:
     """A 2-D float64 array with at least one row and column, and no missing values."""
     columns = getattr(X, "columns", None)
-    if isinstance(X, pd.DataFrame):
-        for column, dtype in X.dtypes.items():
-            if pd.api.types.is_string_dtype(dtype) and pd.api.types.is_string_dtype(X[column]):
-                raise ValueError(
-                    f"{name} holds text in column {column!r}. Convert it to numbers, "
-                    "or to indicator columns with pandas.get_dummies."
-                )
+    if isinstance(X, pd.DataFrame) and not all(map(pd.api.types.is_numeric_dtype, X.dtypes)):
+        X = np.column_stack([_numbers(column, name) for _, column in X.items()])
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(float), np.nan)
     X = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name=name)
     checks.check_values(name, X, columns)
     return X
+
+
+def _numbers(column: pd.Series, name: str) -> np.ndarray:
+    values = column if pd.api.types.is_numeric_dtype(column) else column.astype(object)
+    kind = pd.api.types.infer_dtype(values)
+    if kind not in {"floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty"}:
+        raise ValueError(
+            f"{name} holds {'text' if kind == 'string' else f'{kind} values'} in column "
+            f"{column.name!r}. Convert it to numbers, or to indicators with pandas.get_dummies."
+        )
+    return values.to_numpy(float, na_value=np.nan)
 
 
 def labels(y: Any, n: int, name: str = "y", rows_of: str = "X") -> np.ndarray:
@@ -44,7 +50,8 @@ def labels(y: Any, n: int, name: str = "y", rows_of: str = "X") -> np.ndarray:
     # In a list with strings, NumPy would turn NaN into "nan" and 1 into "1".
     as_given = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     masked = np.ma.getmaskarray(y) if np.ma.isMaskedArray(y) else False
-    y = column_or_1d(y, warn=True)
+    # Given pandas' nullable integers or booleans, scikit-learn would make floats of them.
+    y = column_or_1d(as_given if isinstance(y, pd.Series) else y, warn=True)
     if len(y) != n:
         raise ValueError(f"{rows_of} has {n} rows, but {name} has {len(y)} labels.")
     missing = (pd.isna(as_given) | masked).ravel()

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxbag.reference.lda import LDA, ROUNDING, fit_lda
+from jaxbag.reference.lda import LDA, ROUNDING, first_best, fit_lda
 
 Box = tuple[np.ndarray, np.ndarray]
+SAME_SUM = 1e-13
 
 
 def fit_members(X: np.ndarray, y: np.ndarray, indices: np.ndarray) -> list[LDA]:
@@ -42,7 +43,8 @@ def predict(
     domain: Box | None = None,
 ) -> np.ndarray:
     """The most probable class at each row of Z. A tie goes to the first."""
-    return predict_proba(members, Z, rule, metric, domain).argmax(1)
+    tie = SAME_SUM / len(members)
+    return np.array([first_best(p, tie) for p in predict_proba(members, Z, rule, metric, domain)])
 
 
 def weight(member: LDA, z: np.ndarray, metric: str, domain: Box | None) -> float:
@@ -62,7 +64,7 @@ def weight(member: LDA, z: np.ndarray, metric: str, domain: Box | None) -> float
 
 def _vote(members: Sequence[LDA], z: np.ndarray) -> np.ndarray:
     """Algorithm 1."""
-    votes = np.zeros(len(members[0].coef))
+    votes = np.zeros(len(members[0].priors))
     for member in members:
         votes[member.classify(z)] += 1
     return votes / votes.sum()
@@ -70,7 +72,7 @@ def _vote(members: Sequence[LDA], z: np.ndarray) -> np.ndarray:
 
 def _average(members: Sequence[LDA], z: np.ndarray) -> np.ndarray:
     """Algorithm 2. Scores are linear, so their mean is the score of the mean coefficients (E6)."""
-    complete = [member for member in members if np.isfinite(member.intercept).all()]
+    complete = [member for member in members if member.priors.all()]
     return _softmax(np.mean([member.scores(z) for member in complete], axis=0))
 
 
@@ -81,7 +83,7 @@ def _posterior(members: Sequence[LDA], z: np.ndarray) -> np.ndarray:
 
 def _distance(members: Sequence[LDA], z: np.ndarray, metric: str, domain: Box | None) -> np.ndarray:
     """Algorithm 3 (E8)."""
-    sums = np.zeros(len(members[0].coef))
+    sums = np.zeros(len(members[0].priors))
     for member in members:
         sums[member.classify(z)] += weight(member, z, metric, domain)
     return sums / sums.sum() if sums.any() else _vote(members, z)

@@ -7,7 +7,7 @@ Where every weight vanishes, the plain vote decides.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
@@ -34,6 +34,7 @@ class _Member(NamedTuple):
 @dataclass(frozen=True)
 class Distance(Rule):
     metric: str
+    tie: ClassVar[float] = 0.0
 
     def constants(self, learner: HasBoundary, model: Model) -> _Member:
         per_spread = None

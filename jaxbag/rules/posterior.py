@@ -1,6 +1,7 @@
 """The mean posterior, from the chapter's section 3.1: c(z) = argmax_k Σ_b P_b(k | z)."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,9 @@ from jaxbag.core.protocols import Learner, Model, Rule
 
 @dataclass(frozen=True)
 class Posterior(Rule):
+    # Where members are all but certain, differences far below the usual tie still mean something.
+    tie: ClassVar[float] = 1e-13
+
     def term(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, "K n"]:
         return jax.nn.softmax(learner.scores(constants, queries.Z), axis=0)
 

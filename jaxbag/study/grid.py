@@ -46,7 +46,7 @@ def checked_grid(grid: Any, methods: Mapping[str, Method]) -> dict[str, list[Any
     for key, values in grid.items():
         check_name("grid key", key, known)
         is_list = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
-        checked[key] = list(values) if is_list else []
+        checked[key] = list(values) if is_list and getattr(values, "shape", None) != () else []
         if not checked[key]:
             raise ValueError(f"grid[{key!r}] must be a list of one or more values, not {values!r}.")
     n_cells = math.prod(map(len, checked.values()))

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from jaxbag.core.domain import Box, bounding_box
 from jaxbag.core.protocols import Learner, Rule
@@ -67,8 +67,8 @@ class Block(NamedTuple):
     members: Int[Array, "R rules"]
     """Members that took part."""
     curves: Curve | None
-    unsure: Bool[Array, ""]
-    """If true, the block must be run again with ``refit``."""
+    worst: Int[Array, ""]
+    """The highest ``Status`` of any member. If ``UNSURE``, run the block again with ``refit``."""
 
 
 @kernel("shape")
@@ -104,16 +104,16 @@ def run_block(
             errors.append(_count_errors(ensemble, committee, domain, split, shape.curves))
             count = jnp.cumsum if shape.curves else jnp.sum
             admitted.append(count(committee.admitted).reshape(-1))
-        return jnp.stack(errors), jnp.stack(admitted), fit.any_unsure(models)
+        return jnp.stack(errors), jnp.stack(admitted), models.status.max()
 
     repetitions = start + jnp.arange(shape.block)
-    errors, members, unsure = tiled(jax.vmap(one), repetitions, shape.tile)
+    errors, members, worst = tiled(jax.vmap(one), repetitions, shape.tile)
     curves = None
     if shape.curves:
         counted = (members > 0) & (repetitions < stop)[:, None, None]
         curves = Curve(*(jnp.where(counted, errors**power, 0).sum(0) for power in range(3)))
     errors, members = (counts[..., -1].astype(jnp.int32) for counts in (errors, members))
-    return Block(errors, members, curves, unsure.any())
+    return Block(errors, members, curves, worst.max())
 
 
 def _count_errors(

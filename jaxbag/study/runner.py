@@ -7,7 +7,9 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
+from jaxbag.core.status import Status
 from jaxbag.ensemble.dispatch import engine_settings, in_threads
+from jaxbag.estimators.failures import TOO_FAR
 from jaxbag.study.kernel import Block, Source, run_block
 from jaxbag.study.plan import Job
 
@@ -37,9 +39,11 @@ def run_jobs(
         job = jobs[index]
         arguments = job.learner, job.boxes, job.m, np.uint64(seed), start, job.repetitions
         block = jax.device_get(run_block(shapes[index], source, *arguments))
-        if block.unsure:
+        if block.worst == Status.UNSURE:
             shapes[index] = replace(job.shape, refit=True)
             block = jax.device_get(run_block(shapes[index], source, *arguments))
+        if block.worst == Status.CLASSES_TOO_FAR:
+            raise ValueError(TOO_FAR)
         return job, start, block
 
     records = {

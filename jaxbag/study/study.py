@@ -54,9 +54,9 @@ class Study:
             progress: Whether to show a bar on standard error, once half a second has passed.
             block_size: Repetitions in one compiled call. None suits the device. It changes no draw.
         """
-        if block_size is not None:
-            block_size = check_integer("block_size", block_size, 1, LARGEST_BLOCK)
         recipes, repetitions = self._recipes(), int(self.repetitions)
+        if block_size is not None:
+            block_size = min(check_integer("block_size", block_size, 1, LARGEST_BLOCK), repetitions)
         X, _, classes = self.data.training
         dimensions = Dimensions(len(X), X.shape[1], len(classes), self.data.n_test)
         jobs = plan(recipes, dimensions, repetitions, bool(self.curves), block_size)
