@@ -1,8 +1,10 @@
 """The ``jaxbag`` command: arguments in, exit status out."""
 
 import argparse
+import gc
 import io
 import os
+import signal
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -16,16 +18,22 @@ _INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     options = _parser().parse_args(arguments)
+    previous = signal.signal(signal.SIGINT, _interrupt)
     try:
         _run(options)
     except (ValueError, OSError) as error:
         print(f"jaxbag: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, ValueError) else 1
-    except KeyboardInterrupt:
-        print("\njaxbag: interrupted", file=sys.stderr, flush=True)
-        # An orderly exit would wait for a compilation under way, which nothing can stop.
-        os._exit(_INTERRUPTED)
+    finally:
+        signal.signal(signal.SIGINT, previous)
     return 0
+
+
+def _interrupt(*_: object) -> None:
+    # JAX's garbage collection hook can swallow a KeyboardInterrupt, and an orderly exit would
+    # wait for any compilation under way.
+    os.write(2, b"\njaxbag: interrupted\n")
+    os._exit(_INTERRUPTED)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -49,7 +57,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(options: argparse.Namespace) -> None:
+    # The imports make many objects that all stay, so searching them for garbage only costs time.
+    gc.disable()
     from jaxbag.report import ripley
+
+    gc.freeze()
+    gc.enable()
 
     study = ripley.study(options.repetitions, options.seed)
     folder = options.out or _default_folder(options)

@@ -1,8 +1,10 @@
 """The command line, and the package as it is installed."""
 
 import os
+import signal
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
@@ -70,6 +72,22 @@ def test_mistakes_get_one_line_at_once(compilations, capsys, arguments, status, 
     assert message in error
     assert error.count("\n") == 1
     assert not compilations
+
+
+def test_ctrl_c_ends_the_command_without_a_traceback(tmp_path):
+    folder = tmp_path / "out"
+    command = "-m", "jaxbag", "run", "ripley", "--repetitions", "10000000", "--out", folder
+    with subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, cwd=PROJECT) as run:
+        try:
+            while not folder.exists() and run.poll() is None:
+                time.sleep(0.05)
+            run.send_signal(signal.SIGINT)
+            error = run.communicate(timeout=60)[1].decode()
+        finally:
+            run.kill()
+    assert run.returncode == 130
+    assert error.endswith("jaxbag: interrupted\n")
+    assert "Traceback" not in error
 
 
 def test_an_unknown_study_lists_the_known_ones(capsys):
