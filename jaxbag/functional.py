@@ -77,8 +77,11 @@ def fit(
         )
     if not _traced(y) and not 0 <= np.min(y) <= np.max(y) < n_classes:
         raise ValueError(f"y must hold class numbers from 0 to {n_classes - 1}.")
-    # Of traced indices only the shape and type can be checked.
-    checks.check_indices(_stand_in(indices), len(X))
+    if _traced(indices):
+        indices = jnp.asarray(indices)
+        checks.check_indices(np.zeros(indices.shape, indices.dtype), len(X))  # shape and type only
+    else:
+        checks.check_indices(indices, len(X))
     return _fit(learner, X, jnp.asarray(y, int), jnp.asarray(indices, int), n_classes)
 
 
@@ -219,10 +222,6 @@ def _address(name: str, value: Any) -> Any:
     if value.shape or not jnp.issubdtype(value.dtype, jnp.integer):
         raise ValueError(f"{name} must be one integer, not {value.dtype} of shape {value.shape}.")
     return value
-
-
-def _stand_in(indices: Any) -> Any:
-    return np.zeros(_array(indices).shape, _array(indices).dtype) if _traced(indices) else indices
 
 
 def _sound(X: Array) -> Array:

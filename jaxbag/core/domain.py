@@ -14,7 +14,7 @@ from jaxbag.core.tiles import even_tiles
 
 FAR = 2.0**500
 """Stands for an infinite gap or scale. Unlike infinity, it gives 0 when multiplied by 0."""
-_FEATURES_A_PASS = 16
+_CPU_PASS, _GPU_PASS = 50, 16
 """So many gaps are compared in one pass over the rows. A reduction over all features is slower on
 a CPU, and a GPU's autotuner can take minutes over it."""
 
@@ -34,12 +34,23 @@ class Edges(NamedTuple):
 
     def nearest(self, units: Float[Array, " d"]) -> Float[Array, " n"]:
         """Each row's smallest gap, after multiplying each feature's by its entry in ``units``."""
-        n_tiles, size = even_tiles(len(units), _FEATURES_A_PASS)
+        if len(units) <= _GPU_PASS:
+            return _least_product(self.gaps, units)
+        return lax.platform_dependent(
+            cpu=lambda: self._nearest_in_passes(units, _CPU_PASS),
+            default=lambda: self._nearest_in_passes(units, _GPU_PASS),
+        )
+
+    def _nearest_in_passes(self, units: Float[Array, " d"], largest: int) -> Float[Array, " n"]:
+        n_tiles, size = even_tiles(len(units), largest)
 
         def narrow(tile: Array, nearest: Array) -> Array:
             # The last tile may overlap the one before it, which does a minimum no harm.
-            some = (lax.dynamic_slice_in_dim(a, tile * size, size) for a in (self.gaps, units))
-            return smaller(nearest, _least_product(*some))
+            gaps, scales = (
+                lax.dynamic_slice_in_dim(a, tile * size, size, allow_negative_indices=False)
+                for a in (self.gaps, units)
+            )
+            return smaller(nearest, _least_product(gaps, scales))
 
         if n_tiles == 1:
             return _least_product(self.gaps, units)

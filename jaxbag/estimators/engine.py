@@ -16,8 +16,8 @@ from jaxbag.ensemble.dispatch import engine_settings, in_threads, kernel, n_thre
 from jaxbag.ensemble.sizes import device_sizes
 from jaxbag.estimators.validation import TrainingSet
 
-_SMALLEST_BATCH, _BATCH_GROWTH = 16, 8
-"""Rows to classify are padded to 16, 128, 1024 …, so that few sizes are ever compiled."""
+_SMALLEST_BATCH, _BATCH_GROWTH, _LARGE_BATCH = 16, 8, 1024
+"""Rows to classify go in batches of 16, 128, 1024 …, so that few sizes are compiled."""
 _WORTH_THREADS = 10**7
 """Above so many operations in factorisations, which use one core, members are shared out."""
 
@@ -66,6 +66,9 @@ def on_rows(function: Callable[[Any, Any], Any], ensemble: Ensemble, X: np.ndarr
     """A kernel ``function(ensemble, X)`` for any number of rows, through a few batch sizes."""
     size, largest = _SMALLEST_BATCH, min(device_sizes().rows, device_sizes().memory // X.shape[1])
     while size < len(X) and size * _BATCH_GROWTH <= largest:
+        # Padding a large batch to over twice its rows costs more than a few further calls.
+        if size >= _LARGE_BATCH and size * _BATCH_GROWTH > 2 * len(X):
+            break
         size *= _BATCH_GROWTH
     if len(X) > size:
         with engine_settings():
