@@ -1,26 +1,38 @@
 """Operations along the class axis. Classes come first and rows last, where XLA vectorises."""
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import slices
+from jaxbag.core.arithmetic import SHORT_AXIS, slices
+
+_Leader = tuple[Array, Array]
 
 TIE = 1e-10
 """Log odds this small are a tie, so that rounding does not decide a row on a boundary."""
 FEW_CLASSES = 12
-"""Up to this many, classes are compared one by one, which vectorises where argmax does not."""
+"""Up to this many, work on pairs of classes is written out in full."""
 
 
 def choose(scores: Float[Array, "K n"], tie: float = TIE) -> Int[Array, " n"]:
     """The class with the highest score. Of scores within ``tie`` of each other, the first wins."""
-    if len(scores) > FEW_CLASSES:
-        return (scores - tie * jnp.arange(len(scores))[:, None]).argmax(0)
-    best, *others = slices(scores)
-    choice = jnp.zeros(best.shape, int)
-    for k, score in enumerate(others, 1):
+
+    def challenge(leader: _Leader, k: Array | int, score: Array) -> _Leader:
+        best, choice = leader
         better = score > best + tie
-        best, choice = jnp.where(better, score, best), jnp.where(better, k, choice)
-    return choice
+        return jnp.where(better, score, best), jnp.where(better, k, choice)
+
+    def step(k: Array, leader: _Leader) -> _Leader:
+        score = lax.dynamic_index_in_dim(scores, k, keepdims=False, allow_negative_indices=False)
+        return challenge(leader, k, score)
+
+    leader = scores[0], jnp.zeros(scores.shape[1], int)
+    if len(scores) > SHORT_AXIS:
+        # A loop vectorises where argmax does not. Written out, XLA would repeat it for each class.
+        return lax.fori_loop(1, len(scores), step, leader)[1]
+    for k, score in enumerate(slices(scores)[1:], 1):
+        leader = challenge(leader, k, score)
+    return leader[1]
 
 
 def ballot(
