@@ -62,9 +62,12 @@ def _study(train, test, repetitions):
     errors = np.empty((repetitions, 3))
     for repetition in numba.prange(repetitions):
         indices = np.empty((MEMBERS, ROWS), np.uint32)
-        for member in range(MEMBERS):
-            for draw in range(ROWS):
-                indices[member, draw] = np.uint32(len(train) * np.random.random())  # noqa: NPY002
+        rows = indices.reshape(-1)
+        for draw in range(0, len(rows), 2):
+            # One random number has bits enough for two rows.
+            scaled = len(train) * np.random.random()  # noqa: NPY002
+            rows[draw] = np.uint32(scaled)
+            rows[draw + 1] = np.uint32(len(train) * (scaled - np.floor(scaled)))
         errors[repetition] = _errors(train, test, indices)
     return errors
 
