@@ -41,6 +41,7 @@ BAD_DATA = [
     (X, X[:, 0], "continuous"),
     (X, np.array([1, "a"] * 10, dtype=object), "mixes labels"),
     (X, [1, "1", "a", 2] * 5, "mixes labels"),
+    (X, np.array([1, pd.Timestamp(0)] * 10, dtype=object), "mixes labels"),
     (X[:2], [0, 1], "more rows than classes"),
 ]
 

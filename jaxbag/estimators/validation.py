@@ -72,7 +72,10 @@ def training_set(X: Any, y: Any) -> TrainingSet:
     X = features(X)
     y = labels(y, len(X))
     checks.check_ranges("X", X, columns)
-    classes, numbers = np.unique(y, return_inverse=True)
+    try:
+        classes, numbers = np.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"y mixes labels that cannot be sorted ({error}). Use one type.") from None
     if classes.dtype.kind in "fO" and type_of_target(np.array(classes.tolist())) == "continuous":
         raise ValueError("Unknown label type: y is continuous, and a classifier needs classes.")
     if len(classes) < 2:
