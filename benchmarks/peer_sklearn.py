@@ -11,9 +11,9 @@ from benchmarks.pool import spread
 from benchmarks.workload import MEMBERS, ROWS, X, X_test, y, y_test
 
 
-def some(seed, count, m=ROWS, solver="svd"):
+def some(seed, count, m=ROWS):
     """At two features the default solver is also the fastest."""
-    learner, state = LinearDiscriminantAnalysis(solver), np.random.RandomState(seed)
+    learner, state = LinearDiscriminantAnalysis(), np.random.RandomState(seed)
     bag = BaggingClassifier(learner, MEMBERS, max_samples=m, random_state=state)
     return [[1 - bag.fit(X, y).score(X_test, y_test)] for _ in range(count)]
 

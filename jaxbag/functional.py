@@ -133,8 +133,7 @@ _draw = jax.jit(resample.draw, static_argnames="m")
 @partial(jax.jit, static_argnames="n_classes")
 def _fit(learner: Learner, X: Array, y: Array, indices: Array, n_classes: int) -> Ensemble:
     bounds = bounding_box(X)
-    ranges = bounds.high - bounds.low
-    underflows = ((ranges > 0) & (ranges < 1 / checks.LARGEST_VALUE)).any()
+    underflows = checks.underflows(bounds.high - bounds.low).any()
     sound_data = _sound(X).all() & ~underflows & ((y >= 0) & (y < n_classes)).all()
     sound = sound_data & ((indices >= 0) & (indices < len(X))).all(1)
     sample = centred(jnp.where(sound_data, X, 0.0), jnp.where(sound_data, y, 0), n_classes)

@@ -41,6 +41,11 @@ def slices(values: Array, axis: int = 0) -> list[Array]:
     return [lax.index_in_dim(values, i, axis, keepdims=False) for i in range(values.shape[axis])]
 
 
+def entry(values: Array, position: Array | int) -> Array:
+    """``values[position]`` for a loop counter, which is never negative and so needs no wrapping."""
+    return lax.dynamic_index_in_dim(values, position, keepdims=False, allow_negative_indices=False)
+
+
 total = _reduction(operator.add, jnp.sum)
 least = _reduction(smaller, jnp.min)
 greatest = _reduction(_larger, jnp.max)

@@ -51,10 +51,15 @@ def check_values(name: str, X: np.ndarray, columns: Sequence[Any] | None = None)
     raise ValueError(f"{name} holds {fault} in {_column(column, columns)}, row {row}. {remedy}")
 
 
+def underflows(ranges: Any) -> Any:
+    """Whether each feature's range is too small for its variance. It may be traced."""
+    return (ranges > 0) & (ranges < 1 / LARGEST_VALUE)
+
+
 def check_ranges(name: str, X: np.ndarray, columns: Sequence[Any] | None = None) -> None:
     """Refuse a training feature so small that its variance would underflow."""
     ranges = np.ptp(X, axis=0)
-    for column in np.flatnonzero((ranges > 0) & (ranges < 1 / LARGEST_VALUE)):
+    for column in np.flatnonzero(underflows(ranges)):
         raise ValueError(
             f"{name} varies by only {ranges[column]:g} in {_column(column, columns)}. "
             f"Rescale it: the limit is {1 / LARGEST_VALUE:g}."

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import SHORT_AXIS, slices
+from jaxbag.core.arithmetic import SHORT_AXIS, entry, slices
 
 _Leader = tuple[Array, Array]
 
@@ -23,8 +23,7 @@ def choose(scores: Float[Array, "K n"], tie: float = TIE) -> Int[Array, " n"]:
         return jnp.where(better, score, best), jnp.where(better, k, choice)
 
     def step(k: Array, leader: _Leader) -> _Leader:
-        score = lax.dynamic_index_in_dim(scores, k, keepdims=False, allow_negative_indices=False)
-        return challenge(leader, k, score)
+        return challenge(leader, k, entry(scores, k))
 
     leader = scores[0], jnp.zeros(scores.shape[1], int)
     if len(scores) > SHORT_AXIS:

@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxbag.core.arithmetic import product, reciprocal
+from jaxbag.core.arithmetic import entry, product, reciprocal
 from jaxbag.core.classes import indicators
 from jaxbag.core.sample import Resample, Sample, gather
 from jaxbag.core.tiles import even_tiles, in_tiles
@@ -116,9 +116,7 @@ def _add_lines(rows: _Rows, resample: Resample) -> Float[Array, " width"]:
     def add(step: Array, sums: Array) -> Array:
         for offset in range(_LINES_A_STEP):
             position = step * _LINES_A_STEP + offset
-            row = lax.dynamic_index_in_dim(
-                resample.rows, position, keepdims=False, allow_negative_indices=False
-            )
+            row = entry(resample.rows, position)
             sums = sums + gather(table, lax.select(position < resample.size, row, np.int32(n)))
         return sums
 

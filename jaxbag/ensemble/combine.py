@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import SHORT_AXIS
+from jaxbag.core.arithmetic import SHORT_AXIS, entry
 from jaxbag.core.classes import choose
 from jaxbag.core.domain import Box, Queries, queries
 from jaxbag.core.protocols import Learner, Model, Rule
@@ -110,12 +110,7 @@ def _scan(function: Callable[[Array, Any], tuple[Array, Any]], sums: Array, step
     n_steps = len(jax.tree.leaves(steps)[0])
 
     def fetch(step: Array | int) -> Any:
-        return jax.tree.map(
-            lambda leaf: lax.dynamic_index_in_dim(
-                leaf, step, keepdims=False, allow_negative_indices=False
-            ),
-            steps,
-        )
+        return jax.tree.map(lambda leaf: entry(leaf, step), steps)
 
     def advance(state: tuple[Array, Any], following: Array) -> tuple[tuple[Array, Any], Any]:
         sums, output = function(*state)

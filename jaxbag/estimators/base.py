@@ -11,11 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from jaxbag.core.classes import TIE
 from jaxbag.core.protocols import Learner, Model
-from jaxbag.core.status import Status
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import kernel
 from jaxbag.estimators import engine, validation
-from jaxbag.estimators.failures import TOO_FAR
+from jaxbag.estimators.failures import refuse_far_groups
 from jaxbag.estimators.validation import TrainingSet
 
 
@@ -34,8 +33,7 @@ class SingleEstimator(ClassifierMixin, BaseEstimator, ABC):
         """Fit to the rows of X and their labels y."""
         data = validation.training_set(X, y)
         ensemble = engine.fit_single(self.learner(data), data)
-        if ensemble.models.status[0] == Status.CLASSES_TOO_FAR:
-            raise ValueError(TOO_FAR)
+        refuse_far_groups(ensemble.models.status)
         validation.record_features(self, X)
         self.classes_, self._ensemble = data.classes, ensemble
         self._describe(_only_model(ensemble), np.asarray(ensemble.origin))

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from jaxbag.core.status import Status
 from jaxbag.ensemble.dispatch import engine_settings, in_threads
-from jaxbag.estimators.failures import TOO_FAR
+from jaxbag.estimators.failures import refuse_far_groups
 from jaxbag.study.kernel import Block, Source, run_block
 from jaxbag.study.plan import Job
 
@@ -42,8 +42,7 @@ def run_jobs(
         if block.worst == Status.UNSURE:
             shapes[index] = replace(job.shape, refit=True)
             block = jax.device_get(run_block(shapes[index], source, *arguments))
-        if block.worst == Status.CLASSES_TOO_FAR:
-            raise ValueError(TOO_FAR)
+        refuse_far_groups(block.worst)
         return job, start, block
 
     records = {
