@@ -16,14 +16,16 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxbag.core import checks
+from jaxbag.core.checks import is_traced
 from jaxbag.core.domain import Box, bounding_box
-from jaxbag.core.protocols import Learner, Rule
-from jaxbag.core.sample import centred
+from jaxbag.core.protocols import HasSettings, HasSubsets, Learner, Rule
+from jaxbag.core.sample import Layout, Resample, centred
 from jaxbag.core.status import Status
 from jaxbag.ensemble import predict as predictions
 from jaxbag.ensemble import resample
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.fit import attempt, refit_unsure
+from jaxbag.ensemble.sizes import layout_for
 from jaxbag.learners.lda import LinearDiscriminant
 from jaxbag.rules import rule_for
 
@@ -34,6 +36,7 @@ __all__ = [
     "combine",
     "distance_weights",
     "draw",
+    "draw_features",
     "fit",
     "predict",
     "staged_predict",
@@ -41,48 +44,78 @@ __all__ = [
 
 
 def draw(
-    key: ArrayLike, n: int, n_estimators: int, m: int, repetition: ArrayLike = 0
+    key: ArrayLike,
+    n: int,
+    n_estimators: int,
+    m: int,
+    repetition: ArrayLike = 0,
+    *,
+    bootstrap: bool = True,
+    stratify: ArrayLike | None = None,
+    n_classes: int | None = None,
 ) -> Int[Array, "B m"]:
-    """``n_estimators`` resamples of m rows out of n, with replacement.
+    """``n_estimators`` resamples of m rows out of n, with replacement unless ``bootstrap=False``.
 
     ``key`` is an integer seed or a ``jax.random.key``. A seed gives the resamples of that
     ``repetition`` of a ``Study``, and at repetition 0 those of ``Bagging(random_state=seed)``.
+    To keep the class shares, give the rows' class numbers as ``stratify``, and ``n_classes``.
     """
-    _require_float64()
-    for name, size in ("n", n), ("n_estimators", n_estimators), ("m", m):
-        checks.check_integer(name, size, 1, 2**31 - 1)
-    if isinstance(key, jax.Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
-        key = jax.random.bits(key, dtype=jnp.uint64)
-    key, repetition = _address("key", key), _address("repetition", repetition)
-    return _draw(key, repetition, jnp.arange(n_estimators), n, m)
+    address = _address(key, repetition, n=n, n_estimators=n_estimators, m=m)
+    bootstrap, stratified = checks.check_flag("bootstrap", bootstrap), stratify is not None
+    urn = resample.Urn(jnp.array([n]))
+    if stratified:
+        n_classes = checks.check_integer("n_classes", n_classes, 2, 2**15)
+        urn = resample.fill_urn(_classes("stratify", stratify, n, n_classes), n_classes, True)
+    resample.check_rows("m", m, n, bootstrap, n_classes if stratified else None)
+    scheme = resample.Scheme(m, None, Layout(m, None, wide=False), bootstrap, stratified)
+    return _draw(scheme, urn, 1, *address, jnp.arange(n_estimators)).rows
+
+
+def draw_features(
+    key: ArrayLike, d: int, n_estimators: int, n_features: int, repetition: ArrayLike = 0
+) -> Int[Array, "B f"]:
+    """``n_estimators`` subsets of ``n_features`` out of d features, addressed as in ``draw``."""
+    address = _address(key, repetition, d=d, n_estimators=n_estimators)
+    checks.check_integer("n_features", n_features, 1, d)
+    scheme = resample.Scheme(1, n_features, Layout(1, n_features, wide=False))
+    urn = resample.Urn(jnp.array([1]))
+    return _draw(scheme, urn, d, *address, jnp.arange(n_estimators)).features
 
 
 def fit(
-    learner: Learner, X: ArrayLike, y: ArrayLike, indices: ArrayLike, n_classes: int
+    learner: Learner,
+    X: ArrayLike,
+    y: ArrayLike,
+    indices: ArrayLike,
+    n_classes: int,
+    features: ArrayLike | None = None,
 ) -> Ensemble:
-    """Fit one member to each line of ``indices``. ``models.status`` says how each fit ended."""
+    """Fit one member to each line of ``indices``, and of ``features`` if they are given.
+
+    ``models.status`` says how each fit ended.
+    """
     _require_float64()
     n_classes = checks.check_integer("n_classes", n_classes, 2, 2**15)
     if jax.tree_util.all_leaves([learner]):
         raise ValueError(
             f"learner must be a pytree such as functional.LinearDiscriminant(), not {learner!r}."
         )
-    X, y = _features(X), _array(y)
-    if not _traced(X):
-        checks.check_ranges("X", np.asarray(X))
-    if y.shape != X.shape[:1] or not (jnp.issubdtype(y.dtype, jnp.integer) or y.dtype == bool):
-        raise ValueError(
-            f"y must hold {len(X)} integers, one for each row of X, "
-            f"but it is {y.dtype} of shape {y.shape}."
-        )
-    if not _traced(y) and not 0 <= np.min(y) <= np.max(y) < n_classes:
-        raise ValueError(f"y must hold class numbers from 0 to {n_classes - 1}.")
-    if _traced(indices):
-        indices = jnp.asarray(indices)
-        checks.check_indices(np.zeros(indices.shape, indices.dtype), len(X))  # shape and type only
-    else:
-        checks.check_indices(indices, len(X))
-    return _fit(learner, X, jnp.asarray(y, int), jnp.asarray(indices, int), n_classes)
+    if isinstance(learner, HasSettings):
+        learner.check(n_classes)
+    X = _features(X)
+    if not is_traced(X):
+        checks.check_ranges("X", bounding_box(np.asarray(X)))
+    y, indices = _classes("y", y, len(X), n_classes), _indices("indices", indices, len(X), "rows")
+    if features is not None:
+        features = _indices("features", features, X.shape[1], "columns")
+        if len(features) != len(indices) or not isinstance(learner, HasSubsets):
+            raise ValueError(
+                f"features needs a learner that takes subsets, and {len(indices)} lines like "
+                f"indices. It has {len(features)}."
+            )
+        if not is_traced(features) and _repeats(features).any():
+            raise ValueError("features must not name a feature twice in one line.")
+    return _fit(learner, X, y, indices, features, n_classes)
 
 
 def combine(
@@ -127,20 +160,32 @@ def distance_weights(
     return _apply(_weights, jnp.nan, *_arguments(ensemble, X, "distance", metric, domain)).T
 
 
-_draw = jax.jit(resample.draw, static_argnames="m")
+_draw = jax.jit(resample.draw)
 
 
 @partial(jax.jit, static_argnames="n_classes")
-def _fit(learner: Learner, X: Array, y: Array, indices: Array, n_classes: int) -> Ensemble:
-    bounds = bounding_box(X)
+def _fit(
+    learner: Learner, X: Array, y: Array, indices: Array, features: Array | None, n_classes: int
+) -> Ensemble:
+    (n, d), m, bounds = X.shape, indices.shape[1], bounding_box(X)
     underflows = checks.underflows(bounds.high - bounds.low).any()
     sound_data = _sound(X).all() & ~underflows & ((y >= 0) & (y < n_classes)).all()
-    sound = sound_data & ((indices >= 0) & (indices < len(X))).all(1)
+    sound = sound_data & ((indices >= 0) & (indices < n)).all(1)
+    if features is not None:
+        sound &= ((features >= 0) & (features < d)).all(1) & ~_repeats(features)
     sample = centred(jnp.where(sound_data, X, 0.0), jnp.where(sound_data, y, 0), n_classes)
-    indices, m = jnp.where(sound[:, None], indices, 0).astype(jnp.int32), indices.shape[1]
-    models = refit_unsure(learner, sample, indices, m, attempt(learner, sample, indices, m))
+    rows, features = jax.tree.map(
+        lambda numbers: jnp.where(sound[:, None], numbers, 0).astype(jnp.int32), (indices, features)
+    )
+    layout = layout_for(n, d, n_classes, m, None if features is None else features.shape[1])
+    task = learner, sample, Resample(rows, m, features), layout
+    models = refit_unsure(*task, attempt(*task))
     models = models._replace(status=jnp.where(sound, models.status, Status.BAD_INPUT))
     return Ensemble(learner, models, sample.origin, bounds)
+
+
+def _repeats(features: Array) -> Array:
+    return (jnp.diff(jnp.sort(features)) == 0).any(1)
 
 
 @partial(jax.jit, static_argnames=("function", "rule"))
@@ -152,14 +197,14 @@ def _apply(
     domain: Box | None,
     X: Array,
 ) -> Array:
-    known = _sound(X) & jax.vmap(rule.admits)(ensemble.models).any()
+    known = _sound(X) & rule.admits(ensemble.models).any()
     if domain is not None:
         known &= _sound(jnp.stack(domain)).all() & (domain.low <= domain.high).all()
     return jnp.where(known, function(rule, ensemble, domain, X).T, unknown).T
 
 
 def _stages(rule: Rule, ensemble: Ensemble, domain: Box | None, X: Array) -> Array:
-    started = jax.vmap(rule.admits)(ensemble.models).cumsum() > 0
+    started = rule.admits(ensemble.models).cumsum() > 0
     return jnp.where(started[None], predictions.stages(rule, ensemble, domain, X), -1)
 
 
@@ -183,7 +228,7 @@ def _arguments(
     X, d = _features(X), len(ensemble.origin)
     if X.shape[1] != d:
         raise ValueError(f"X has {X.shape[1]} features, but the ensemble was fitted to {d}.")
-    if _traced(domain):
+    if is_traced(domain):
         box = Box(*(jnp.broadcast_to(jnp.asarray(end, float), d) for end in domain))
     else:
         box = checks.check_domain(domain, d)
@@ -206,16 +251,46 @@ def _features(X: ArrayLike) -> Array:
     X = jnp.asarray(X, float)
     if X.ndim != 2 or not X.size:
         raise ValueError(f"X must be a 2-D array of rows and features, but its shape is {X.shape}.")
-    if not _traced(X):
+    if not is_traced(X):
         checks.check_values("X", np.asarray(X))
     return X
 
 
 def _array(values: Any) -> Any:
-    return jnp.asarray(values) if _traced(values) else np.asarray(values)
+    return jnp.asarray(values) if is_traced(values) else np.asarray(values)
 
 
-def _address(name: str, value: Any) -> Any:
+def _classes(name: str, y: Any, n: int, n_classes: int) -> Array:
+    y = _array(y)
+    if y.shape != (n,) or not (jnp.issubdtype(y.dtype, jnp.integer) or y.dtype == bool):
+        raise ValueError(
+            f"{name} must hold {n} integers, one for each row of X, "
+            f"but it is {y.dtype} of shape {y.shape}."
+        )
+    if not is_traced(y) and not 0 <= np.min(y) <= np.max(y) < n_classes:
+        raise ValueError(f"{name} must hold class numbers from 0 to {n_classes - 1}.")
+    return jnp.asarray(y, int)
+
+
+def _indices(name: str, indices: Any, n: int, what: str) -> Array:
+    if is_traced(indices):
+        indices = jnp.asarray(indices)
+        checks.check_indices(np.zeros(indices.shape, indices.dtype), n, name, what)  # shape only
+    else:
+        checks.check_indices(indices, n, name, what)
+    return jnp.asarray(indices, int)
+
+
+def _address(key: Any, repetition: Any, **sizes: Any) -> tuple[Any, Any]:
+    _require_float64()
+    for name, size in sizes.items():
+        checks.check_integer(name, size, 1, 2**31 - 1)
+    if isinstance(key, jax.Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+        key = jax.random.bits(key, dtype=jnp.uint64)
+    return _counter("key", key), _counter("repetition", repetition)
+
+
+def _counter(name: str, value: Any) -> Any:
     if not isinstance(value, jax.Array):
         return np.uint64(checks.check_integer(name, value, 0, checks.LARGEST_SEED))
     if value.shape or not jnp.issubdtype(value.dtype, jnp.integer):
@@ -225,7 +300,3 @@ def _address(name: str, value: Any) -> Any:
 
 def _sound(X: Array) -> Array:
     return (jnp.abs(X) <= checks.LARGEST_VALUE).all(1)
-
-
-def _traced(tree: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))

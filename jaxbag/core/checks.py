@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxbag.core.domain import Box
@@ -27,6 +28,23 @@ def check_name(what: str, name: object, known: Collection[str]) -> None:
 def is_integer(value: object) -> bool:
     """Whether this is a Python or NumPy integer, and no boolean."""
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def is_number(value: object) -> bool:
+    """Whether this is one real number, and no boolean."""
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def is_traced(tree: Any) -> bool:
+    """Whether any of these values is unknown until compiled code runs."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def check_flag(name: str, value: Any) -> bool:
+    """``value`` as a ``bool``, or a ``ValueError``: the text "False" would count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def check_integer(name: str, value: Any, low: int, high: int) -> int:
@@ -56,9 +74,9 @@ def underflows(ranges: Any) -> Any:
     return (ranges > 0) & (ranges < 1 / LARGEST_VALUE)
 
 
-def check_ranges(name: str, X: np.ndarray, columns: Sequence[Any] | None = None) -> None:
+def check_ranges(name: str, bounds: Box, columns: Sequence[Any] | None = None) -> None:
     """Refuse a training feature so small that its variance would underflow."""
-    ranges = np.ptp(X, axis=0)
+    ranges = bounds.high - bounds.low
     for column in np.flatnonzero(underflows(ranges)):
         raise ValueError(
             f"{name} varies by only {ranges[column]:g} in {_column(column, columns)}. "
@@ -70,9 +88,9 @@ def _column(index: Any, columns: Sequence[Any] | None) -> str:
     return f"column {index}" if columns is None else f"column {str(columns[index])!r}"
 
 
-def check_indices(indices: Any, n: int) -> np.ndarray:
-    """A (B, m) array of row numbers below n."""
-    expected = "indices must be a 2-D array with one resample of row numbers in each line"
+def check_indices(indices: Any, n: int, name: str = "indices", what: str = "rows") -> np.ndarray:
+    """A (B, m) array of numbers below n."""
+    expected = f"{name} must be a 2-D array with the numbers of one member's {what} in each line"
     try:
         indices = np.asarray(indices)
     except ValueError:
@@ -80,12 +98,12 @@ def check_indices(indices: Any, n: int) -> np.ndarray:
     if indices.ndim != 2 or not indices.size:
         raise ValueError(f"{expected}, but its shape is {indices.shape}.")
     if indices.dtype.kind not in "iu":
-        raise ValueError(f"indices must be integers, not {indices.dtype}.")
+        raise ValueError(f"{name} must be integers, not {indices.dtype}.")
     if indices.min() < 0 or indices.max() >= n:
         member, position = np.argwhere((indices < 0) | (indices >= n))[0]
         raise ValueError(
-            f"indices[{member}, {position}] is {indices[member, position]}, which is out of range: "
-            f"the rows of X are numbered 0 to {n - 1}."
+            f"{name}[{member}, {position}] is {indices[member, position]}, which is out of range: "
+            f"the {what} of X are numbered 0 to {n - 1}."
         )
     return indices.astype(np.int32)
 

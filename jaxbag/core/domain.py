@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
@@ -70,8 +70,8 @@ class Queries(NamedTuple):
     edges: Edges | None
 
 
-def bounding_box(X: Float[Array, "n d"]) -> Box:
-    """The smallest box that holds every row."""
+def bounding_box(X: Any) -> Box:
+    """The smallest box that holds every row. NumPy or JAX."""
     return Box(X.min(0), X.max(0))
 
 

@@ -22,10 +22,13 @@ _NARROW_TABLE = 32
 _MOST_LINES = 4096
 """Lines are added one after another, so a longer resample would keep a GPU waiting."""
 _LINES_A_STEP = 8
-_TABLE_TILE = 2**19
+_TABLE_TILE = 2**18
 """How many numbers of a wide table exist at a time."""
 _SPARSE_RESAMPLE = 8
 """A resample this many times smaller than the sample is cheaper to take from its own rows."""
+_MOST_TABLE_FEATURES = 256
+DENSE_CLASSES = 32
+"""Up to this many classes, a product with their indicators beats adding row by row."""
 
 
 class Moments(NamedTuple):
@@ -33,25 +36,43 @@ class Moments(NamedTuple):
     means: Float[Array, "K d"]
     scatter: Float[Array, "d d"]
     squares: Float[Array, " d"]
-    """The sums of squares that the scatter was cancelled from. They bound its rounding error."""
+    """The sums of squares that the scatter was cancelled from. They bound its rounding error,
+    and are exactly 0 for a feature that has its usual value in every row."""
 
 
 def about_class_means(
     sample: Sample,
 ) -> tuple[Float[Array, " K"], Float[Array, "K d"], Float[Array, "n d"]]:
     """Class counts, class means, and each row's residual from its class mean."""
-    membership = indicators(sample.y, sample.n_classes) * sample.weights
-    counts = membership.sum(1)
+    n, K = len(sample.X), sample.n_classes
+    if K > DENSE_CLASSES:
+        places = jnp.where(sample.weights > 0, jnp.arange(n), 0)
+        counts = jnp.zeros(K).at[sample.y].add(sample.weights)
+        own_rows = jnp.zeros(K, int).at[sample.y].max(places)
+    else:
+        membership = indicators(sample.y, K) * sample.weights
+        counts, own_rows = membership.sum(1), membership.argmax(1)
     # Measured from one of its own rows, a class without spread has residuals of exactly 0.
-    anchors = gather(sample.X, membership.argmax(1))
+    anchors = gather(sample.X, own_rows)
     shifted = sample.X - gather(anchors, sample.y)
-    shifts = membership @ shifted * reciprocal(counts)[:, None]
+    if K > DENSE_CLASSES:
+        sums = jnp.zeros_like(anchors).at[sample.y].add(shifted * sample.weights[:, None])
+    else:
+        sums = membership @ shifted
+    shifts = sums * reciprocal(counts)[:, None]
     return counts, anchors + shifts, shifted - gather(shifts, sample.y)
+
+
+def table_memory(n: int, d: int, n_classes: int) -> int:
+    """The numbers that ``of_resamples`` holds for all members together, where it uses a table."""
+    return 3 * n * (d + n_classes) + 3 * max(_TABLE_TILE, 128 * _width(d, n_classes))
 
 
 def takes_own_rows(n: int, d: int, n_classes: int, m: int) -> bool:
     """Whether ``of_resamples`` does better at this size without a table."""
-    return not _adds_lines(d, n_classes, m) and (n > _SPARSE_RESAMPLE * m or n_classes > 2 * d)
+    if _adds_lines(d, n_classes, m):
+        return False
+    return n > _SPARSE_RESAMPLE * m or n_classes > 2 * d or d > _MOST_TABLE_FEATURES
 
 
 def of_resamples(sample: Sample, m: int) -> Callable[[Resample], Moments]:
@@ -60,9 +81,13 @@ def of_resamples(sample: Sample, m: int) -> Callable[[Resample], Moments]:
     if takes_own_rows(n, d, K, m):
         return lambda resample: _of_sample(sample.take(resample))
 
-    # Lines hold residuals, not raw values, so that classes far apart cancel no digits.
-    _, anchors, residuals = about_class_means(sample)
-    rows = _Rows(residuals, indicators(sample.y, K).T * sample.weights[:, None], sample.weights)
+    # Lines hold residuals where a class lies far off, so that it cancels no digits. Elsewhere they
+    # hold raw values, in which the usual value of a sparse feature is exactly 0.
+    counts, means, residuals = about_class_means(sample)
+    far = means**2 * counts.sum() > sample.weights @ residuals**2
+    anchors = jnp.where(far, means, 0.0)
+    membership = indicators(sample.y, K).T * sample.weights[:, None]
+    rows = _Rows(sample.X - gather(anchors, sample.y), membership, sample.weights)
     add_up = _add_lines if _adds_lines(d, K, m) else _multiply_counts
     upper, position = np.triu_indices(d), np.zeros((d, d), np.int32)
     position[upper] = position.T[upper] = K + K * d + np.arange(len(upper[0]))
@@ -86,10 +111,14 @@ class _Rows(NamedTuple):
     def table(self) -> Float[Array, "n width"]:
         """Each row's weight by class, its residual by class, and its residual's products."""
         residuals, membership, weights = self
-        first, second = np.triu_indices(residuals.shape[1])
-        by_class = (membership[:, :, None] * residuals[:, None, :]).reshape(len(weights), -1)
-        pairs = gather(residuals.T, first).T * gather(residuals.T, second).T * weights[:, None]
-        return jnp.concatenate([membership, by_class, pairs], axis=1)
+        d, K = residuals.shape[1], membership.shape[1]
+        # As one product of two choices of columns, the table is written in a single pass.
+        left = jnp.concatenate([membership, residuals * weights[:, None]], axis=1)
+        right = jnp.concatenate([jnp.ones_like(weights)[:, None], residuals], axis=1)
+        (first, second), (classes, features) = np.triu_indices(d), np.indices((K, d))
+        of_left = np.r_[:K, classes.ravel(), K + first]
+        of_right = np.r_[np.zeros(K, int), 1 + features.ravel(), 1 + second]
+        return (gather(left.T, of_left) * gather(right.T, of_right)).T
 
 
 def _width(d: int, n_classes: int) -> int:
@@ -125,7 +154,7 @@ def _add_lines(rows: _Rows, resample: Resample) -> Float[Array, " width"]:
 
 def _multiply_counts(rows: _Rows, resample: Resample) -> Float[Array, " width"]:
     (n, d), K = rows.residuals.shape, rows.membership.shape[1]
-    n_tiles, size = even_tiles(n, max(_TABLE_TILE // _width(d, K), 64))
+    n_tiles, size = even_tiles(n, max(_TABLE_TILE // _width(d, K) // 128, 1) * 128)
     counts = resample.counts(n_tiles * size)
 
     def add(sums: Array, tile: tuple[Array, _Rows]) -> tuple[Array, None]:

@@ -7,15 +7,16 @@ is a frozen dataclass with static settings only.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
+import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import slices, total
 from jaxbag.core.classes import TIE
 from jaxbag.core.domain import Queries
 from jaxbag.core.linear import Lines
-from jaxbag.core.sample import Resample, Sample
+from jaxbag.core.sample import Layout, Resample, Sample
 from jaxbag.core.status import Status
 
 Model = Any
@@ -30,19 +31,31 @@ class Learner(Protocol):
         """Log posteriors, up to a constant in each column."""
 
 
-class Shortcut(NamedTuple):
-    fit: Callable[[Resample], Model]
-    """A quicker ``fit(sample.take(resample))``. Where it answers ``UNSURE``, that is called."""
-    copies_rows: bool
-    """Whether each member holds a copy of its rows, which decides how many fit in memory."""
+@runtime_checkable
+class HasShortcut(Protocol):
+    """A learner that can fit most resamples more quickly, as by sharing work between them."""
+
+    def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], Model]:
+        """A quicker ``fit(sample.take(resample))``. Where it answers ``UNSURE``, that is called."""
+
+    def copies_rows(self, n: int, d: int, n_classes: int, layout: Layout) -> bool:
+        """Whether the shortcut gives each member a copy of its rows, which takes more memory."""
 
 
 @runtime_checkable
-class HasShortcut(Protocol):
-    """A learner that can share work between the resamples of one sample."""
+class HasSubsets(Protocol):
+    """A learner whose members may each see a subset of the features."""
 
-    def shortcut(self, sample: Sample, m: int) -> Shortcut | None:
-        """How to fit resamples of up to m rows, or None if nothing is gained at this size."""
+    def embed(self, model: Model, features: Int[Array, " f"], d: int) -> Model:
+        """A model of ``features`` as a model of all d. Feature numbers from d on are padding."""
+
+
+@runtime_checkable
+class HasSettings(Protocol):
+    """A learner with settings that can be wrong."""
+
+    def check(self, n_classes: int) -> None:
+        """Raise a ``ValueError`` that names a wrong setting. Traced ones fail the fit instead."""
 
 
 @runtime_checkable
@@ -83,9 +96,9 @@ class Rule(ABC):
     tie: ClassVar[float] = TIE
     """Evidence that differs by no more than this is a tie."""
 
-    def admits(self, model: Model) -> Bool[Array, ""]:
-        """Whether this member takes part."""
-        return model.status == Status.OK
+    def admits(self, models: Model) -> Bool[Array, "*B"]:
+        """Whether each member takes part. Models may be stacked, in JAX's or NumPy's arrays."""
+        return models.status == int(Status.OK)
 
     def constants(self, learner: Any, model: Model) -> Any:
         """The part of ``term`` that does not depend on the rows."""
@@ -101,11 +114,25 @@ class Rule(ABC):
         return second - first
 
     def evidence(self, sums: Float[Array, "K width"], queries: Queries) -> Float[Array, "K n"]:
-        """The last step. The class with the most evidence is chosen."""
+        """The last step, linear in the sums. The class with the most evidence is chosen."""
         return sums
 
     def probabilities(
-        self, evidence: Float[Array, "K n"], n_members: Int[Array, ""]
+        self, evidence: Float[Array, "K n"], n_members: Int[Array, "*n"]
     ) -> Float[Array, "K n"]:
         """The evidence of ``n_members`` admitted members, as columns that sum to 1."""
         return evidence / total(evidence)
+
+    def log_probabilities(
+        self, evidence: Float[Array, "K n"], n_members: Int[Array, "*n"]
+    ) -> Float[Array, "K n"]:
+        """Their logarithms. Override it where they survive the probabilities' underflow."""
+        return jnp.log(self.probabilities(evidence, n_members))
+
+
+@runtime_checkable
+class HasLogTerm(Protocol):
+    """A rule that averages probabilities which may underflow, and can give their logarithms."""
+
+    def log_term(self, learner: Any, constants: Any, queries: Queries) -> Float[Array, "K n"]:
+        """The logarithm of ``term``."""

@@ -7,7 +7,7 @@ ones before it, and it is the same on every device and JAX release. From Steele,
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Int, UInt64
+from jaxtyping import Array, ArrayLike, Float, Int, UInt64
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 _MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
@@ -26,3 +26,8 @@ def below(random: UInt64[Array, "..."], n: ArrayLike) -> Int[Array, "..."]:
     bound = jnp.asarray(n, jnp.uint64)
     high, low = (random >> 32) * bound, (random & 0xFFFFFFFF) * bound
     return ((high + (low >> 32)) >> 32).astype(jnp.int32)
+
+
+def fraction(random: UInt64[Array, "..."]) -> Float[Array, "..."]:
+    """Uniform between 0 and 1, and never either."""
+    return ((random >> 12).astype(float) + 0.5) * 2.0**-52

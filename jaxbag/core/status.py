@@ -17,3 +17,5 @@ class Status(IntEnum):
     """The functional API met a missing value, or a label or index out of range."""
     UNSURE = 5
     """A shortcut could not vouch for its digits. The ensemble refits such a member."""
+    ZERO_PRIORS = 6
+    """Every class in the sample has a prior of 0."""

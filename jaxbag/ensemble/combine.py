@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from jaxbag.core.arithmetic import SHORT_AXIS, entry
 from jaxbag.core.classes import choose
 from jaxbag.core.domain import Box, Queries, queries
-from jaxbag.core.protocols import Learner, Model, Rule
+from jaxbag.core.protocols import HasLogTerm, Learner, Model, Rule
 from jaxbag.core.tiles import even_tiles, in_tiles, joined
 from jaxbag.ensemble.sizes import device_sizes, rows_a_tile
 
@@ -25,6 +25,8 @@ class Ensemble(NamedTuple):
     origin: Float[Array, " d"]
     bounds: Box
     """The training set's bounding box."""
+    size: Any = None
+    """How many of the models are members. The rest, padding, cost no time. None stands for all."""
 
     def queries(self, X: Float[Array, "n d"], domain: Box | None) -> Queries:
         return queries(X, self.origin, self.bounds, domain)
@@ -33,20 +35,48 @@ class Ensemble(NamedTuple):
         return rows_a_tile(len(self.origin), self.models.counts.shape[1])
 
 
+class OutOfBag(NamedTuple):
+    """What the members that never saw a training row say about it."""
+
+    probabilities: Float[Array, "n K"]
+    choices: Int[Array, " n"]
+    n_members: Int[Array, " n"]
+
+
+class _Fold(NamedTuple):
+    start: float
+    pairwise: Callable[[Array, Array], Array]
+    along: Callable[[Array, int], Array]
+
+
+_SUM = _Fold(0.0, jnp.add, jnp.sum)
+_LOG_SUM = _Fold(-jnp.inf, jnp.logaddexp, jax.nn.logsumexp)
+
+
 class Committee:
     """An ensemble as one rule sees it. It lives inside a traced function."""
 
     def __init__(self, rule: Rule, ensemble: Ensemble) -> None:
-        learner, models = ensemble.learner, ensemble.models
-        self.admitted: Bool[Array, " B"] = jax.vmap(rule.admits)(models)
-        self._rule, self._learner = rule, learner
-        self._constants = jax.vmap(lambda model: rule.constants(learner, model))(models)
+        self._rule, self._learner, self._size = rule, ensemble.learner, ensemble.size
+        models = ensemble.models
+        self.admitted: Bool[Array, " B"] = rule.admits(models)
+        if self._size is not None:
+            self.admitted &= jnp.arange(len(self.admitted)) < self._size
         self._two_classes = models.counts.shape[1] == 2
+        # The constants of a large ensemble are computed step by step, so that it is never doubled.
+        self._prepared = sum(leaf.size for leaf in jax.tree.leaves(models)) <= device_sizes().cache
+        self._members = self._constants(models) if self._prepared else models
 
     def probabilities(self, queries: Queries) -> Float[Array, "K n"]:
         """Each class's probability at each row."""
-        sums, _ = self._add_up(self._rule.term, queries)
-        return self._rule.probabilities(self._rule.evidence(sums, queries), self.admitted.sum())
+        return self._rule.probabilities(self._evidence(queries), self.admitted.sum())
+
+    def log_probabilities(self, queries: Queries) -> Float[Array, "K n"]:
+        """Their logarithms, which under some rules survive where they underflow."""
+        if not isinstance(self._rule, HasLogTerm):
+            return self._rule.log_probabilities(self._evidence(queries), self.admitted.sum())
+        sums, _ = self._add_up(self._rule.log_term, queries, fold=_LOG_SUM)
+        return jax.nn.log_softmax(sums, axis=0)
 
     def choices(self, queries: Queries) -> Int[Array, " n"]:
         """The class chosen at each row."""
@@ -59,9 +89,28 @@ class Committee:
             self._deciding_term, queries, lambda sums: observe(self._choose(sums, queries))
         )[1]
 
+    def out_of_bag(self, queries: Queries, in_bag: UInt8[Array, "B n/8"]) -> OutOfBag:
+        """The rule over those members alone whose bit for a row is 0."""
+
+        def term(learner: Learner, constants: Any, queries: Queries, bits: Array) -> Array:
+            evidence = self._rule.evidence(self._rule.term(learner, constants, queries), queries)
+            counted = jnp.concatenate([evidence, jnp.ones_like(evidence[:1])])
+            return jnp.where(jnp.unpackbits(bits) == 0, counted, 0.0)
+
+        sums, _ = self._add_up(term, queries, extra=(in_bag,))
+        evidence, n_members = sums[:-1], sums[-1].astype(int)
+        shares = self._rule.probabilities(evidence, n_members)
+        return OutOfBag(shares.T, choose(evidence, self._rule.tie), n_members)
+
     @property
     def _deciding_term(self) -> Callable[..., Array]:
         return self._rule.lead if self._two_classes else self._rule.term
+
+    def _constants(self, models: Model) -> Any:
+        return jax.vmap(lambda model: self._rule.constants(self._learner, model))(models)
+
+    def _evidence(self, queries: Queries) -> Float[Array, "K n"]:
+        return self._rule.evidence(self._add_up(self._rule.term, queries)[0], queries)
 
     def _choose(self, sums: Array, queries: Queries) -> Int[Array, " n"]:
         if self._two_classes:
@@ -73,48 +122,67 @@ class Committee:
         term: Callable[..., Array],
         queries: Queries,
         observe: Callable[[Array], Array] | None = None,
+        fold: _Fold = _SUM,
+        extra: tuple[Array, ...] = (),
     ) -> tuple[Array, Any]:
         """The sum of the admitted members' terms, and what was observed of each partial sum."""
-        members, n_members = (self._constants, self.admitted), len(self.admitted)
+        members, n_members = (self._members, self.admitted, *extra), len(self.admitted)
+
+        def prepare(some: Any) -> Any:
+            return some if self._prepared else (self._constants(some[0]), *some[1:])
 
         def term_of(member: Any) -> Array:
-            constants, admitted = member
-            return jnp.where(admitted, term(self._learner, constants, queries), 0.0)
+            constants, admitted, *rest = member
+            return jnp.where(admitted, term(self._learner, constants, queries, *rest), fold.start)
 
-        zeros = jnp.zeros(jax.eval_shape(jax.vmap(term_of), members).shape[1:])
+        shape = jax.eval_shape(lambda some: jax.vmap(term_of)(prepare(some)), members).shape[1:]
         # Elementwise terms fuse into one pass over the rows. Others share one matrix product.
-        elementwise = zeros.ndim == 1 and len(queries.Z) <= SHORT_AXIS
+        elementwise = len(shape) == 1 and len(queries.Z) <= SHORT_AXIS
         _, step = even_tiles(n_members, device_sizes().members_a_step)
 
         def add(sums: Array, term: Array) -> tuple[Array, Array | None]:
-            sums = sums + term
+            sums = fold.pairwise(sums, term)
             return sums, None if observe is None else observe(sums)
 
         def add_step(sums: Array, some: Any) -> tuple[Array, Array | None]:
             if elementwise:
                 return lax.scan(lambda sums, one: add(sums, term_of(one)), sums, some, unroll=True)
             terms = jax.vmap(term_of)(some)
-            return add(sums, terms.sum(0)) if observe is None else lax.scan(add, sums, terms)
+            if observe is None:
+                return add(sums, fold.along(terms, 0))
+            return lax.scan(add, sums, terms)
 
         if elementwise and observe is not None:
             step = 1
-        sums, observed = _scan(add_step, zeros, in_tiles(members, step))
+        steps, start = in_tiles(members, step), jnp.full(shape, fold.start)
+        needed = None if self._size is None or observe is not None else -(-self._size // step)
+        sums, observed = _scan(add_step, start, steps, prepare, needed)
         return sums, joined(observed, n_members)
 
 
-def _scan(function: Callable[[Array, Any], tuple[Array, Any]], sums: Array, steps: Any) -> Any:
-    """``lax.scan``, with each step's input fetched one step ahead.
+def _scan(
+    function: Callable[[Array, Any], tuple[Array, Any]],
+    sums: Array,
+    steps: Any,
+    prepare: Callable[[Any], Any],
+    needed: Array | None,
+) -> Any:
+    """``lax.scan`` or, without outputs, its first ``needed`` steps.
 
-    Fetched in its own step, it is fused into the loop over rows, which then may not vectorise.
+    Each step's input is fetched one step ahead. Fetched in its own step, it is fused into the loop
+    over rows, which then may not vectorise.
     """
     n_steps = len(jax.tree.leaves(steps)[0])
 
     def fetch(step: Array | int) -> Any:
-        return jax.tree.map(lambda leaf: entry(leaf, step), steps)
+        return prepare(jax.tree.map(lambda leaf: entry(leaf, step), steps))
 
     def advance(state: tuple[Array, Any], following: Array) -> tuple[tuple[Array, Any], Any]:
         sums, output = function(*state)
         return (sums, fetch(following)), output
 
-    (sums, _), outputs = lax.scan(advance, (sums, fetch(0)), jnp.arange(1, n_steps + 1) % n_steps)
+    state = sums, fetch(0)
+    if needed is not None:
+        return lax.fori_loop(1, needed + 1, lambda i, state: advance(state, i)[0], state)[0], None
+    (sums, _), outputs = lax.scan(advance, state, jnp.arange(1, n_steps + 1) % n_steps)
     return sums, outputs

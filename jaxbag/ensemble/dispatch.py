@@ -4,11 +4,12 @@ import contextlib
 import functools
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
 
 from jaxbag.ensemble.sizes import platform
 
@@ -61,12 +62,27 @@ def n_threads() -> int:
     return min(cores or 1, _MOST_THREADS)
 
 
-def in_threads(function: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+def on_device(tree: Item) -> Item:
+    """Arrays that several calls will read, copied to the device once."""
+    with engine_settings():
+        return jax.tree.map(lambda a: jax.device_put(a) if isinstance(a, np.ndarray) else a, tree)
+
+
+def run_all(
+    function: Callable[[Item], Outcome], items: Sequence[Item], threads: int
+) -> Iterable[Outcome]:
+    """``in_threads``, unless there is nothing to share out."""
+    return in_threads(function, items, threads) if len(items) > 1 else map(function, items)
+
+
+def in_threads(
+    function: Callable[[Item], Outcome], items: Iterable[Item], threads: int
+) -> Iterator[Outcome]:
     """``map`` on worker threads, in order, a few items ahead.
 
     The caller only waits, so Ctrl-C reaches it at once, even in the middle of a compilation.
     """
-    device, threads = jax.config.jax_default_device, n_threads()  # type: ignore[attr-defined]
+    device = jax.config.jax_default_device  # type: ignore[attr-defined]
 
     def work(item: Item) -> Outcome:
         with jax.default_device(device):

@@ -1,7 +1,7 @@
-"""Fitting every member: a ``vmap`` of one learner over a (B, m) array of resamples.
+"""Fitting every member: a ``vmap`` of one learner over stacked resamples.
 
-Only the first ``size`` columns of the array count. If all B fits would not fit in the device's
-working memory at once, the ``vmap`` takes a tile of members at a time.
+If all B fits would not fit in the device's working memory at once, the ``vmap`` takes a tile of
+members at a time.
 """
 
 from collections.abc import Callable
@@ -9,10 +9,10 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Int
+from jaxtyping import Array
 
-from jaxbag.core.protocols import HasShortcut, Learner, Model
-from jaxbag.core.sample import Resample, Sample
+from jaxbag.core.protocols import HasShortcut, HasSubsets, Learner, Model
+from jaxbag.core.sample import Layout, Resample, Sample
 from jaxbag.core.status import Status
 from jaxbag.core.tiles import tiled
 from jaxbag.ensemble import sizes
@@ -21,62 +21,58 @@ _REFIT_STEPS = 16
 """Refitting takes this share of the members a step: a few unsure ones cost a few careful fits."""
 
 
-def attempt(
-    learner: Learner, sample: Sample, indices: Int[Array, "B m"], size: Int[Array, ""] | int
-) -> Model:
+def attempt(learner: Learner, sample: Sample, resamples: Resample, layout: Layout) -> Model:
     """The members' models, stacked. Those from a learner's shortcut may be ``UNSURE``."""
-    m = indices.shape[1]
-    shortcut = learner.shortcut(sample, m) if isinstance(learner, HasShortcut) else None
-    if shortcut is None:
-        return _fit_carefully(learner, sample, indices, size)
-    return _map(shortcut.fit, sample, indices, size, shortcut.copies_rows)
+    if not isinstance(learner, HasShortcut):
+        return fit_carefully(learner, sample, resamples, layout)
+    (n, d), K = sample.X.shape, sample.n_classes
+    tile = sizes.members_a_tile(n, d, K, layout, learner.copies_rows(n, d, K, layout))
+    return _map(learner, learner.shortcut(sample, layout), resamples, d, tile)
+
+
+def fit_carefully(learner: Learner, sample: Sample, resamples: Resample, layout: Layout) -> Model:
+    """The members' models, stacked, each from the learner's own ``fit``."""
+    n, d = sample.X.shape
+    take = sample.take_distinct if layout.rows > n else sample.take
+    tile = sizes.members_a_tile(n, d, sample.n_classes, layout, copies_rows=True)
+    return _map(learner, lambda resample: learner.fit(take(resample)), resamples, d, tile)
 
 
 def refit_unsure(
-    learner: Learner,
-    sample: Sample,
-    indices: Int[Array, "B m"],
-    size: Int[Array, ""] | int,
-    models: Model,
+    learner: Learner, sample: Sample, resamples: Resample, layout: Layout, models: Model
 ) -> Model:
     """The models with each ``UNSURE`` one replaced by the learner's careful fit.
 
     It is a loop because, under ``vmap``, a ``cond`` would run the careful fit for every member.
     """
-    n_members = len(indices)
+    n_members = len(resamples.rows)
 
     def refit_some(models: Model) -> Model:
         unsure = models.status == Status.UNSURE
         (some,) = jnp.nonzero(unsure, size=-(-n_members // _REFIT_STEPS), fill_value=n_members)
-        refitted = _fit_carefully(learner, sample, indices.at[some].get(mode="clip"), size)
+        rows, features = jax.tree.map(
+            lambda leaf: leaf.at[some].get(mode="clip"), (resamples.rows, resamples.features)
+        )
+        refitted = fit_carefully(learner, sample, Resample(rows, resamples.size, features), layout)
         return jax.tree.map(lambda old, new: old.at[some].set(new, mode="drop"), models, refitted)
 
-    return lax.while_loop(any_unsure, refit_some, models)
+    return lax.while_loop(lambda models: (models.status == Status.UNSURE).any(), refit_some, models)
 
 
 def fit_whole(learner: Learner, sample: Sample) -> Model:
     """The model of the sample itself, as an ensemble of one."""
-    return jax.tree.map(lambda leaf: leaf[None], learner.fit(sample))
-
-
-def any_unsure(models: Model) -> Array:
-    return (models.status == int(Status.UNSURE)).any()
-
-
-def _fit_carefully(
-    learner: Learner, sample: Sample, indices: Int[Array, "B m"], size: Int[Array, ""] | int
-) -> Model:
-    return _map(lambda resample: learner.fit(sample.take(resample)), sample, indices, size, True)
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], learner.fit(sample))
 
 
 def _map(
-    fit: Callable[[Resample], Model],
-    sample: Sample,
-    indices: Int[Array, "B m"],
-    size: Int[Array, ""] | int,
-    copies_rows: bool,
+    learner: Learner, fit: Callable[[Resample], Model], resamples: Resample, d: int, tile: int
 ) -> Model:
-    n, d = sample.X.shape
-    numbers = sizes.to_fit(n, d, sample.n_classes, indices.shape[1], copies_rows)
-    fit_all = jax.vmap(lambda rows: fit(Resample(rows, size)))
-    return tiled(fit_all, indices, sizes.device_sizes().memory // numbers)
+    def fit_one(member: tuple[Array, Array | None]) -> Model:
+        rows, features = member
+        model = fit(Resample(rows, resamples.size, features))
+        if features is None:
+            return model
+        assert isinstance(learner, HasSubsets)
+        return learner.embed(model, features, d)
+
+    return tiled(jax.vmap(fit_one), (resamples.rows, resamples.features), tile)

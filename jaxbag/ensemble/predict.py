@@ -1,33 +1,36 @@
 """What an ensemble says about any number of rows, a tile at a time. Rows come first in results."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, UInt8
 
-from jaxbag.core.domain import Box
+from jaxbag.core.domain import Box, Queries
 from jaxbag.core.protocols import Rule
 from jaxbag.core.tiles import tiled
-from jaxbag.ensemble.combine import Committee, Ensemble
+from jaxbag.ensemble.combine import Committee, Ensemble, OutOfBag
 
 
 def probabilities(
     rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
 ) -> Float[Array, "n K"]:
     """Each class's probability under the rule."""
-    committee = Committee(rule, ensemble)
-    return tiled(
-        lambda X: committee.probabilities(ensemble.queries(X, domain)).T, X, ensemble.rows_a_tile()
-    )
+    return _in_tiles(Committee(rule, ensemble).probabilities, ensemble, domain, X)
+
+
+def log_probabilities(
+    rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
+) -> Float[Array, "n K"]:
+    """Their logarithms."""
+    return _in_tiles(Committee(rule, ensemble).log_probabilities, ensemble, domain, X)
 
 
 def choices(
     rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
 ) -> Int[Array, " n"]:
     """The class that the rule chooses."""
-    committee = Committee(rule, ensemble)
-    return tiled(
-        lambda X: committee.choices(ensemble.queries(X, domain)), X, ensemble.rows_a_tile()
-    )
+    return _in_tiles(Committee(rule, ensemble).choices, ensemble, domain, X)
 
 
 def stages(
@@ -37,8 +40,24 @@ def stages(
     committee = Committee(rule, ensemble)
     smallest = np.min_scalar_type(-ensemble.models.counts.shape[1])
 
-    def in_tile(X: Array) -> Array:
-        rows = ensemble.queries(X, domain)
-        return committee.stages(rows, lambda choice: jnp.astype(choice, smallest)).T
+    def in_tile(rows: Queries) -> Array:
+        return committee.stages(rows, lambda choice: jnp.astype(choice, smallest))
 
-    return tiled(in_tile, X, ensemble.rows_a_tile())
+    return _in_tiles(in_tile, ensemble, domain, X)
+
+
+def out_of_bag(
+    rule: Rule,
+    ensemble: Ensemble,
+    domain: Box | None,
+    X: Float[Array, "n d"],
+    in_bag: UInt8[Array, "B n/8"],
+) -> OutOfBag:
+    """The rule at one tile of training rows, over the members that did not draw each."""
+    return Committee(rule, ensemble).out_of_bag(ensemble.queries(X, domain), in_bag)
+
+
+def _in_tiles(
+    function: Callable[[Queries], Array], ensemble: Ensemble, domain: Box | None, X: Array
+) -> Array:
+    return tiled(lambda X: function(ensemble.queries(X, domain)).T, X, ensemble.rows_a_tile())

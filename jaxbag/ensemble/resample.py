@@ -1,20 +1,142 @@
-"""Bootstrap resamples, addressed by (seed, repetition, member, position).
+"""Resamples, addressed by (seed, repetition, member, position).
 
-No draw depends on how many others are made, so more repetitions, members or rows extend a run and
-leave what came before as it was.
+No draw depends on how many others are made, so more repetitions or members extend a run and leave
+what came before as it was. So do more rows, unless they are shared out between classes.
 """
 
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Int
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float, Int, UInt64
 
 from jaxbag.core import splitmix
+from jaxbag.core.sample import Layout, Resample, gather
+from jaxbag.core.shuffle import shuffled
+
+# A member's stream gives its rows from position 0 on. These lie far past any row.
+_FEATURES, _ROUNDING_OFFSET, _SHUFFLES = 2**32, 2**32 + 1, 2**33
+_WHOLE = 1e-6
+"""A class's quota of rows this close to a whole number is that number."""
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Scheme:
+    """How each member is drawn. Sizes are leaves, so that one layout serves several."""
+
+    m: Any
+    n_features: Any
+    """The size of a feature subset, or None for all features."""
+    layout: Layout = field(metadata={"static": True})
+    bootstrap: bool = field(default=True, metadata={"static": True})
+    stratify: bool = field(default=False, metadata={"static": True})
+
+
+class Urn(NamedTuple):
+    """The rows to draw from, one stratum after another. Without stratification there is one."""
+
+    sizes: Int[Array, " strata"]
+    shares: Float[Array, " strata"] | None = None
+    rows: Int[Array, " n"] | None = None
+    """None stands for 0 … n − 1."""
+    chances: Float[Array, " n"] | None = None
+    """Those of ``rows``, which add up to 1 in each stratum. None stands for equal ones."""
+
+
+def fill_urn(y: Any, n_classes: int, stratify: bool, weights: Any = None) -> Urn:
+    """The urn for rows with these classes and positive weights. NumPy or JAX."""
+    xp = y.__array_namespace__()
+    if not stratify:
+        return Urn(
+            xp.asarray([len(y)]), chances=None if weights is None else weights / weights.sum()
+        )
+    length = {"length" if xp is jnp else "minlength": n_classes}
+    sizes, totals = xp.bincount(y, **length), xp.bincount(y, weights, **length)
+    rows = xp.argsort(y, stable=True).astype(xp.int32)
+    chances = None if weights is None else (weights / totals[y])[rows]
+    return Urn(sizes, totals / totals.sum(), rows, chances)
+
+
+def check_rows(name: str, m: int, n: int, bootstrap: bool, strata: int | None) -> None:
+    """Raise a ``ValueError`` if no resample of m rows can be drawn so."""
+    if not bootstrap and m > n:
+        raise ValueError(
+            f"{name} asks for {m:,} rows without replacement, but there are only {n:,}. "
+            "Lower it, or set bootstrap=True."
+        )
+    if strata is not None and m < strata:
+        raise ValueError(
+            f"A stratified resample holds each of the {strata} classes, "
+            f"but {name} gives it only {m} rows. Raise it."
+        )
+
+
+def quotas(shares: Any, m: Any) -> Any:
+    """The mean rows of each class in a stratified resample: its share, but 1 at least."""
+    present, excess = shares > 0, (shares * m - 1).clip(0)
+    return present + (m - present.sum()) * excess / excess.sum().clip(_WHOLE)
 
 
 def draw(
-    seed: ArrayLike, repetition: ArrayLike, members: Int[Array, " B"], n: ArrayLike, m: int
-) -> Int[Array, "B m"]:
-    """For each member, m rows out of n, with replacement."""
+    scheme: Scheme,
+    urn: Urn,
+    d: int,
+    seed: ArrayLike,
+    repetition: ArrayLike,
+    members: Int[Array, " B"],
+) -> Resample:
+    """The members' resamples. ``rows`` and ``features`` have a first axis over members."""
     # Seeds are mixed first, so that no pattern among them can make their streams overlap.
-    key = splitmix.bits(splitmix.bits(seed, 0), repetition)
-    member_keys = splitmix.bits(key, members)
-    return splitmix.below(splitmix.bits(member_keys[:, None], jnp.arange(m)), n)
+    keys = splitmix.bits(splitmix.bits(splitmix.bits(seed, 0), repetition), members)
+    rows = jax.vmap(lambda key: _rows(scheme, urn, key))(keys)
+    if scheme.layout.features is None:
+        return Resample(rows, scheme.m)
+    positions = jnp.arange(scheme.layout.features)
+    features = shuffled(splitmix.bits(keys, _FEATURES)[:, None], positions, d)
+    return Resample(rows, scheme.m, jnp.where(positions < scheme.n_features, features, d))
+
+
+def _rows(scheme: Scheme, urn: Urn, key: UInt64[Array, ""]) -> Int[Array, " m"]:
+    positions = jnp.arange(scheme.layout.rows)
+    stratum, rank, start, size = jnp.int64(0), positions, jnp.int64(0), urn.sizes[0]
+    if scheme.stratify:
+        stratum, rank = _share_out(urn.shares, scheme.m, key, positions)
+        start, size = (gather(a, stratum) for a in (urn.sizes.cumsum() - urn.sizes, urn.sizes))
+    rank = jnp.minimum(rank, size - 1)  # only padding can be past the end
+
+    if urn.chances is None and scheme.bootstrap:
+        picks = start + splitmix.below(splitmix.bits(key, positions), size)
+    elif urn.chances is None:
+        picks = start + shuffled(splitmix.bits(key, _SHUFFLES + stratum), rank, size)
+    elif scheme.bootstrap:
+        targets = stratum + splitmix.fraction(splitmix.bits(key, positions))
+        picks = jnp.searchsorted(urn.chances.cumsum(), targets).clip(start, start + size - 1)
+    else:
+        picks = gather(_race(urn.sizes, urn.chances, key), start + rank)
+    return picks.astype(jnp.int32) if urn.rows is None else gather(urn.rows, picks)
+
+
+def _share_out(
+    shares: Any, m: Array, key: UInt64[Array, ""], positions: Int[Array, " m"]
+) -> tuple[Int[Array, " m"], Int[Array, " m"]]:
+    """Each position's class, and its rank among that class's positions."""
+    # Rounding at random keeps the shares exact over members. A fixed rule would tilt every
+    # member's priors the same way.
+    offset = splitmix.fraction(splitmix.bits(key, _ROUNDING_OFFSET)).clip(_WHOLE, 1 - _WHOLE)
+    ends = jnp.floor(quotas(shares, m).cumsum() + offset).astype(int)
+    method = "compare_all" if len(ends) <= 16 else "scan"
+    stratum = jnp.searchsorted(ends, jnp.minimum(positions, m - 1), side="right", method=method)
+    return stratum.astype(int), positions - gather(jnp.append(0, ends), stratum)
+
+
+def _race(
+    sizes: Int[Array, " strata"], chances: Float[Array, " n"], key: UInt64[Array, ""]
+) -> Int[Array, " n"]:
+    """Each stratum in the order of successive weighted draws: that of exponential waiting times."""
+    places = jnp.arange(len(chances))
+    waits = -jnp.log(splitmix.fraction(splitmix.bits(key, places))) / chances
+    strata = jnp.searchsorted(sizes.cumsum(), places, side="right")
+    return lax.sort((strata, waits, places), num_keys=2)[2]

@@ -1,33 +1,31 @@
 """The ``Bagging`` estimator."""
 
 import copy
-import numbers
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from jaxbag.core import checks
 from jaxbag.core.domain import Box
-from jaxbag.core.protocols import Learner, Rule
+from jaxbag.core.protocols import HasLogTerm, HasSubsets, Learner, Rule
+from jaxbag.core.status import Status
 from jaxbag.ensemble import predict
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import kernel
-from jaxbag.estimators import engine, validation
+from jaxbag.ensemble.resample import Scheme
+from jaxbag.estimators import batches, fitting, memory, out_of_bag, validation
 from jaxbag.estimators.base import SingleEstimator
-from jaxbag.estimators.failures import check_members
+from jaxbag.estimators.failures import usable_members, warn_of_failures
+from jaxbag.estimators.fitted_members import FittedMembers, combination_key
 from jaxbag.estimators.lda import LDA
+from jaxbag.estimators.resampling import Resampler, scheme_for, seed_for
 from jaxbag.estimators.validation import TrainingSet
 from jaxbag.rules import rule_for
+from jaxbag.rules.average import Average
 
 MOST_MEMBERS = 1_000_000
-MOST_ROWS_A_RESAMPLE = 100_000_000
-_MOST_STORED_NUMBERS = 2**30
-_MOST_STAGED_PREDICTIONS = 2**31
 
 
 class Recipe(NamedTuple):
@@ -35,29 +33,34 @@ class Recipe(NamedTuple):
 
     learner: Learner
     n_members: int
-    m: int | None
-    """The rows in a resample. None stands for the training set itself."""
+    scheme: Scheme | None
+    """None stands for the training set itself."""
     rule: Rule
     domain: str | Box | None
 
 
-class Bagging(ClassifierMixin, BaseEstimator):
-    """Many models, each fitted to a bootstrap resample, and a rule that combines them.
+class Bagging(FittedMembers):
+    """Many models, each fitted to a resample, and a rule that combines them.
 
     Args:
         estimator: The learner. None is ``LDA()``.
         n_estimators: The number of members.
         max_samples: Rows in a resample: a count, or a fraction of the training rows.
+        max_features: Features that each member sees: a count, or a fraction of them.
+        bootstrap: Whether rows are drawn with replacement.
+        stratify: Whether each resample keeps the class shares, with every class present.
         rule: ``"vote"``, ``"average"``, ``"posterior"`` or ``"distance"``.
         metric: For ``"distance"``: ``"mahalanobis"``, ``"manhattan"`` or ``"euclidean"``.
             None is the learner's default.
         domain: For ``"distance"``: ``"data"`` for the training set's bounding box, a pair
             ``(low, high)``, or None for the whole space.
+        oob_score: Whether to classify each training row by the members that did not draw it.
+            The estimator then keeps a copy of the training set.
         random_state: An integer seed, a NumPy generator, or None for NumPy's global one.
+        max_memory: The budget, in bytes or as ``"2 GiB"``. None is 3/4 of the machine's memory.
 
     Attributes:
         classes_: The labels, sorted.
-        estimators_samples_: The rows of each member's resample.
         status_: Each member's ``jaxbag.Status``. Only those that are ``OK`` are used.
     """
 
@@ -66,114 +69,170 @@ class Bagging(ClassifierMixin, BaseEstimator):
         estimator: SingleEstimator | None = None,
         n_estimators: int = 50,
         max_samples: float = 1.0,
-        *,
+        max_features: float = 1.0,
+        bootstrap: bool = True,
+        stratify: bool = False,
         rule: str = "distance",
         metric: str | None = None,
         domain: Any = "data",
+        oob_score: bool = False,
         random_state: Any = None,
+        *,
+        max_memory: float | str | None = None,
     ) -> None:
         self.estimator = estimator
         self.n_estimators = n_estimators
         self.max_samples = max_samples
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.stratify = stratify
         self.rule = rule
         self.metric = metric
         self.domain = domain
+        self.oob_score = oob_score
         self.random_state = random_state
+        self.max_memory = max_memory
 
-    def fit(self, X: Any, y: Any, *, indices: Any = None) -> Self:
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those of the learner, as ``estimator__shrinkage``, work on None too."""
+        nested = any(key.startswith("estimator__") for key in params)
+        if nested and params.get("estimator", self.estimator) is None:
+            params["estimator"] = LDA()
+        return super().set_params(**params)
+
+    def member_estimator(self) -> SingleEstimator:
+        """``estimator``, or the default that None stands for."""
+        return LDA() if self.estimator is None else self.estimator
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, indices: Any = None) -> Self:
         """Fit every member.
 
+        ``sample_weight`` is in proportion to each row's chance of being drawn, and 0 removes it.
         ``indices`` is a (B, m) array of row numbers to use as the resamples. It takes the place of
-        ``n_estimators``, ``max_samples`` and ``random_state``.
+        ``n_estimators``, ``max_samples``, ``bootstrap`` and ``stratify``.
         """
-        data = validation.training_set(X, y)
-        recipe = self.recipe(data)
-        resamples: Callable[[np.ndarray], Any]
-        if indices is None:
-            n_members, m = recipe.n_members, recipe.m or len(data.X)
-            resamples = partial(_drawn, _seed(self.random_state), len(data.X), m)
-        else:
-            indices = checks.check_indices(indices, len(data.X))
-            (n_members, m), resamples = indices.shape, partial(np.take, indices, axis=0)
-            _check_storage(n_members, data)
+        if sample_weight is not None and indices is not None:
+            raise ValueError(
+                "sample_weight gives the chances of being drawn, but with indices no row is drawn. "
+                "Pass one or the other."
+            )
+        data = validation.training_set(X, y, sample_weight)
+        given = None if indices is None else checks.check_indices(indices, len(data.X))
+        learner, n_members, scheme, rule, domain = self.recipe(data, given)
+        assert scheme is not None
+        oob, budget = checks.check_flag("oob_score", self.oob_score), memory.budget(self.max_memory)
+        if oob and not scheme.bootstrap and scheme.m == len(data.X):
+            raise ValueError(out_of_bag.NO_ROW_LEFT_OUT)
+        plan = fitting.plan_members(learner, data, n_members, scheme.layout, oob, budget)
+        draws = given is None or scheme.n_features is not None
+        seed = seed_for(self.random_state if draws else 0)
+        resampler = Resampler.of(scheme, data, seed, given).padded(plan.n, plan.layout)
 
-        ensemble = engine.fit_members(recipe.learner, data, resamples, n_members, m)
-        check_members(recipe.rule, ensemble.models, warn=True)
+        ensemble, in_bag = fitting.fit_members(learner, data, resampler, n_members, plan, oob)
+        used, bags, estimate = usable_members(rule, ensemble), None, None
+        if in_bag is not None:
+            bags, box = (
+                out_of_bag.Bags(data._replace(X=data.X.copy()), in_bag),
+                _box(domain, ensemble),
+            )
+            estimate = (
+                combination_key(rule, box),
+                out_of_bag.estimate(bags, ensemble, rule, box, budget),
+            )
+
         validation.record_features(self, X)
-        self.classes_, self.status_ = data.classes, ensemble.models.status.copy()
-        self._ensemble, self._resamples = ensemble, resamples
+        self.classes_, self.status_ = data.classes, ensemble.models.status[:n_members].copy()
+        self._ensemble, self._kind = ensemble, type(self.member_estimator())
+        self._resampler, self._kept = resampler, data.kept
+        self._bags, self._estimate = bags, estimate
+        warn_of_failures(ensemble, used)
         return self
 
-    def recipe(self, data: TrainingSet) -> Recipe:
+    def recipe(self, data: TrainingSet, given: np.ndarray | None = None) -> Recipe:
         """These settings in the engine's terms, or a ``ValueError`` that names the wrong one."""
-        estimator = LDA() if self.estimator is None else self.estimator
+        estimator = self.member_estimator()
         if not isinstance(estimator, SingleEstimator):
             raise ValueError(
                 f"estimator must be a jaxbag learner, such as jaxbag.LDA(), not {estimator!r}."
             )
         learner = estimator.learner(data)
-        n_members = checks.check_integer("n_estimators", self.n_estimators, 1, MOST_MEMBERS)
-        _check_storage(n_members, data)
-        m = _resample_size(self.max_samples, len(data.X))
+        if given is None:
+            n_members = checks.check_integer("n_estimators", self.n_estimators, 1, MOST_MEMBERS)
+            rows = self.max_samples, self.max_features, self.bootstrap, self.stratify
+        else:
+            n_members, rows = len(given), (given.shape[1], self.max_features, True, False)
+        scheme = scheme_for(data, *rows)
+        if scheme.n_features is not None and not isinstance(learner, HasSubsets):
+            raise ValueError(f"{type(estimator).__name__} needs all features: max_features=1.0.")
         rule = rule_for(learner, self.rule, self.metric)
-        return Recipe(
-            learner, n_members, m, rule, checks.check_domain(self.domain, data.X.shape[1])
-        )
+        domain = checks.check_domain(self.domain, data.X.shape[1])
+        return Recipe(learner, n_members, scheme, rule, domain)
 
     def with_rule(self, rule: str, metric: Any = ..., domain: Any = ...) -> Self:
         """A copy that combines the same members by another rule, without refitting.
 
         ``metric`` and ``domain`` stay as they are unless given.
         """
-        check_is_fitted(self)
         changes = {"rule": rule, "metric": metric, "domain": domain}
         other = copy.copy(self).set_params(**{k: v for k, v in changes.items() if v is not ...})
-        new_rule, _ = other._combination()
-        check_members(new_rule, self._ensemble.models, warn=False)
+        used = other.estimators_used_
+        if used.sum() < np.sum(self.status_ == Status.OK):
+            warn_of_failures(self._ensemble, used)
         return other
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that the rule chooses for each row. A tie goes to the first in ``classes_``."""
-        choices = self._apply(predict.choices, X)
+        choices = self._apply(predict.choices, X, memory.NUMBER)
         return self.classes_[choices]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The rule's probabilities, a column for each of ``classes_``."""
-        return self._apply(predict.probabilities, X)
+        return self._apply(predict.probabilities, X, self._fitted().models.counts[0].nbytes)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of ``predict_proba``."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+        """Their logarithms. Under ``"average"`` and ``"posterior"`` they survive underflow."""
+        return self._apply(predict.log_probabilities, X, self._fitted().models.counts[0].nbytes)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score for each class or, with two classes, the second's less the first's.
+
+        Scores are ``X @ coef_.T + intercept_`` under ``"average"``, log probabilities under
+        ``"posterior"``, and probabilities under the rules that count votes.
+        """
+        rule, _ = self._combination()
+        if isinstance(rule, Average):
+            X, budget = self._features(X), memory.budget(self.max_memory)
+            scores = batches.linear_map(X, self._ensemble.origin, *self._mean_lines(), budget)
+        else:
+            smooth = isinstance(rule, HasLogTerm)
+            scores = self.predict_log_proba(X) if smooth else self.predict_proba(X)
+            scores = np.diff(scores) if len(self.classes_) == 2 else scores
+        return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """What ``predict`` gives with the first 1, 2, … B members.
 
         Until a usable member has come, all classes tie, and so the first is chosen.
         """
-        check_is_fitted(self)
-        if len(self.status_) * len(validation.features(X)) > _MOST_STAGED_PREDICTIONS:
-            raise ValueError(
-                f"staged_predict holds at most {_MOST_STAGED_PREDICTIONS:,} predictions, "
-                "members times rows. Pass fewer rows at a time."
-            )
-        return (self.classes_[choices] for choices in self._apply(predict.stages, X).T)
-
-    @property
-    def estimators_samples_(self) -> np.ndarray:
-        """A (B, m) array of row numbers. Drawn ones are not stored, but drawn again when asked."""
-        check_is_fitted(self)
-        return np.array(self._resamples(np.arange(len(self.status_))))
+        capacity, K = self._fitted().models.counts.shape
+        stages = self._apply(predict.stages, X, capacity * np.min_scalar_type(-K).itemsize)
+        classes = self.classes_
+        return (classes[choices] for choices in stages.T[: self._ensemble.size])
 
     def _combination(self) -> tuple[Rule, Box | None]:
-        domain = checks.check_domain(self.domain, len(self._ensemble.origin))
-        box = self._ensemble.bounds if isinstance(domain, str) else domain
-        return rule_for(self._ensemble.learner, self.rule, self.metric), box
+        ensemble = self._fitted()
+        domain = checks.check_domain(self.domain, len(ensemble.origin))
+        return rule_for(ensemble.learner, self.rule, self.metric), _box(domain, ensemble)
 
-    def _apply(self, function: Callable[..., Any], X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        X, (rule, domain) = validation.features_as_fitted(self, X), self._combination()
-        return engine.on_rows(partial(_call, function, rule, domain), self._ensemble, X)
+    def _apply(self, function: Callable[..., Any], X: Any, result_bytes: int) -> np.ndarray:
+        X, (rule, domain) = self._features(X), self._combination()
+        usable_members(rule, self._ensemble)
+        call, budget = partial(_call, function, rule, domain), memory.budget(self.max_memory)
+        return batches.on_rows(call, self._ensemble, X, budget, result_bytes)
+
+
+def _box(domain: str | Box | None, ensemble: Ensemble) -> Box | None:
+    return ensemble.bounds if isinstance(domain, str) else domain
 
 
 @kernel("function", "rule")
@@ -181,40 +240,3 @@ def _call(
     function: Callable[..., Any], rule: Rule, domain: Box | None, ensemble: Ensemble, X: Any
 ) -> Any:
     return function(rule, ensemble, domain, X)
-
-
-def _drawn(seed: np.uint64, n: int, m: int, members: np.ndarray) -> Any:
-    return engine.draw(seed, 0, members, n, m=m)
-
-
-def _seed(random_state: Any) -> np.uint64:
-    if (
-        isinstance(random_state, np.random.Generator | np.random.RandomState)
-        or random_state is None
-    ):
-        generator = check_random_state(None) if random_state is None else random_state
-        return np.uint64(int.from_bytes(generator.bytes(8), "little"))
-    return np.uint64(checks.check_integer("random_state", random_state, 0, checks.LARGEST_SEED))
-
-
-def _resample_size(max_samples: Any, n: int) -> int:
-    if checks.is_integer(max_samples):
-        return checks.check_integer("max_samples", max_samples, 1, MOST_ROWS_A_RESAMPLE)
-    is_number = isinstance(max_samples, numbers.Real) and not isinstance(max_samples, bool)
-    if not is_number or not 0 < max_samples <= 1:
-        raise ValueError(
-            "max_samples must be a whole number of rows, or a fraction above 0 and up to 1.0, "
-            f"not {max_samples!r}."
-        )
-    return max(int(max_samples * n), 1)
-
-
-def _check_storage(n_members: int, data: TrainingSet) -> None:
-    d, n_classes = data.X.shape[1], len(data.classes)
-    stored = n_members * n_classes * (2 * d + n_classes)
-    if stored > _MOST_STORED_NUMBERS:
-        raise ValueError(
-            f"{n_members:,} members with {d:,} features and {n_classes} classes would need "
-            f"{stored / 2**27:.1f} GiB. The limit is {_MOST_STORED_NUMBERS // 2**27} GiB: "
-            "lower n_estimators."
-        )

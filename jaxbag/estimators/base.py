@@ -1,66 +1,144 @@
-"""What a single learner's estimator offers, alone and to ``Bagging`` and ``Study``."""
+"""What all classifiers share, and what a single learner's estimator offers to ``Bagging``."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import jax
 import numpy as np
-from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.exceptions import NotFittedError
 
-from jaxbag.core.classes import TIE
+from jaxbag.core.classes import choose
 from jaxbag.core.protocols import Learner, Model
+from jaxbag.core.status import Status
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import kernel
-from jaxbag.estimators import engine, validation
-from jaxbag.estimators.failures import refuse_far_groups
+from jaxbag.estimators import batches, fitting, labels, memory, validation
+from jaxbag.estimators.coefficients import Coefficients
+from jaxbag.estimators.failures import far_groups_error
 from jaxbag.estimators.validation import TrainingSet
 
 
-class SingleEstimator(ClassifierMixin, BaseEstimator, ABC):
+class Classifier(ClassifierMixin, BaseEstimator, ABC):
+    """A scikit-learn classifier whose fitted state is an ``Ensemble``."""
+
+    classes_: np.ndarray
+    max_memory: Any
+    _ensemble: Ensemble
+
+    @abstractmethod
+    def predict(self, X: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def predict_proba(self, X: Any) -> np.ndarray: ...
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows, or of their weight, that is classified correctly."""
+        predicted = self.predict(X)
+        truth = self._class_numbers(y, len(predicted))
+        right = (truth >= 0) & (self.classes_[truth] == predicted)
+        return float(np.average(right, weights=validation.row_weights(sample_weight, len(right))))
+
+    def margin(self, X: Any, y: Any = None) -> np.ndarray:
+        """The probability of each row's class y, less the highest of any other: from −1 to 1.
+
+        Without y, it is how far the most probable class leads the next.
+        """
+        shares = self.predict_proba(X)
+        return margins(
+            shares, shares.argmax(1) if y is None else self._class_numbers(y, len(shares))
+        )
+
+    def _class_numbers(self, y: Any, n: int) -> np.ndarray:
+        y = labels.checked(y, n)
+        labels.refuse_continuous(y)
+        if isinstance(y[0], str) != isinstance(self.classes_[0], str):
+            raise ValueError(
+                f"y holds labels such as {y[:1].tolist()[0]!r}, but the classes are "
+                f"{self.classes_.tolist()}. Use one type."
+            )
+        return labels.positions(y, self.classes_)
+
+    def _fitted(self) -> Ensemble:
+        if not hasattr(self, "_ensemble"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._ensemble
+
+    def _features(self, X: Any) -> np.ndarray:
+        self._fitted()
+        return validation.features_as_fitted(self, X)
+
+
+class SingleEstimator(Classifier):
     """A classifier that is one model of one learner."""
 
     @abstractmethod
     def learner(self, data: TrainingSet) -> Learner:
         """The engine's learner for these settings. A ``ValueError`` if it cannot fit the data."""
 
+    @staticmethod
+    def coefficients(learner: Any, models: Model) -> Coefficients:
+        """The lines of stacked models, in scikit-learn's form."""
+        raise AttributeError(f"{type(learner).__name__} has no coefficients.")
+
     @abstractmethod
-    def _describe(self, model: Model, origin: np.ndarray) -> None:
+    def _describe(self, ensemble: Ensemble) -> None:
         """Set the fitted attributes."""
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit to the rows of X and their labels y."""
-        data = validation.training_set(X, y)
-        ensemble = engine.fit_single(self.learner(data), data)
-        refuse_far_groups(ensemble.models.status)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their labels y.
+
+        A whole ``sample_weight`` repeats its row, and 0 removes it. If the positive weights average
+        less than 1, they are scaled to average 1.
+        """
+        data = validation.training_set(X, y, sample_weight)
+        ensemble = fitting.fit_single(self.learner(data), data, memory.budget(self.max_memory))
+        if ensemble.models.status[0] == Status.CLASSES_TOO_FAR:
+            raise far_groups_error()
         validation.record_features(self, X)
         self.classes_, self._ensemble = data.classes, ensemble
-        self._describe(_only_model(ensemble), np.asarray(ensemble.origin))
+        self._describe(ensemble)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row. A tie goes to the first in ``classes_``."""
-        scores = self._scores(X)
-        return self.classes_[(scores >= scores.max(1, keepdims=True) - TIE).argmax(1)]
+        choices = self._apply(_choices, X, 1)
+        return self.classes_[choices]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Posterior probabilities, a column for each of ``classes_``."""
-        return np.exp(self.predict_log_proba(X))
+        logarithms = self.predict_log_proba(X)
+        return np.exp(logarithms, out=logarithms)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Log posteriors, exact also where the probability underflows."""
-        return log_softmax(self._scores(X), axis=1)
+        return self._apply(_log_posteriors, X, self._fitted().models.counts.shape[1])
 
-    def _scores(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return engine.on_rows(_scores, self._ensemble, validation.features_as_fitted(self, X))
+    def _apply(self, function: Any, X: Any, width: int) -> np.ndarray:
+        X, budget = self._features(X), memory.budget(self.max_memory)
+        return batches.on_rows(function, self._ensemble, X, budget, memory.NUMBER * width)
 
 
-def _only_model(ensemble: Ensemble) -> Model:
+def only_model(ensemble: Ensemble) -> Model:
+    """The model of an ensemble of one."""
     return jax.tree.map(lambda leaf: leaf[0], ensemble.models)
 
 
-@kernel()
+def margins(shares: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Each row's share of its own class, less the largest other. Class −1 has no share."""
+    is_own = np.arange(shares.shape[1]) == own[:, None]
+    return shares.sum(1, where=is_own) - shares.max(1, where=~is_own, initial=0)
+
+
 def _scores(ensemble: Ensemble, X: jax.Array) -> jax.Array:
-    return ensemble.learner.scores(_only_model(ensemble), ensemble.queries(X, None).Z).T
+    return ensemble.learner.scores(only_model(ensemble), ensemble.queries(X, None).Z)
+
+
+@kernel()
+def _choices(ensemble: Ensemble, X: jax.Array) -> jax.Array:
+    return choose(_scores(ensemble, X))
+
+
+@kernel()
+def _log_posteriors(ensemble: Ensemble, X: jax.Array) -> jax.Array:
+    return jax.nn.log_softmax(_scores(ensemble, X), axis=0).T

@@ -2,55 +2,62 @@
 
 import warnings
 
-import jax
 import numpy as np
 
-from jaxbag.core.protocols import Model, Rule
+from jaxbag.core.protocols import Rule
 from jaxbag.core.status import Status
-from jaxbag.ensemble.dispatch import kernel
+from jaxbag.ensemble.combine import Ensemble
 from jaxbag.learners.lda import FURTHEST_GROUP
 
 _CAUSES = {
+    Status.OK: "lacked a class, and this rule needs every class",
     Status.ONE_CLASS: "held only one class",
     Status.NO_DEGREES_OF_FREEDOM: "held no more rows than classes",
+    Status.ZERO_PRIORS: "held only classes with a prior of 0",
 }
-REMEDY = "Raise max_samples, or add rows to the smallest classes."
+_MOST_NAMED = 8
+REMEDY = "Raise max_samples, set stratify=True, or add rows to the smallest classes."
 
 
 class FailedMembersWarning(UserWarning):
     """Some members could not be used, and were left out."""
 
 
-@kernel("rule")
-def _admitted(rule: Rule, models: Model) -> jax.Array:
-    return jax.vmap(rule.admits)(models)
+def far_groups_error() -> ValueError:
+    """For any fit that ends as ``CLASSES_TOO_FAR``: the fault is the data's, not a resample's."""
+    return ValueError(
+        f"Groups of classes lie over {FURTHEST_GROUP:,.0f} standard deviations apart, too far "
+        "for float64 to separate the classes within each. Look for a code such as -999999999 "
+        "in a feature, or fit each group by itself."
+    )
 
 
-def refuse_far_groups(status: np.ndarray | jax.Array) -> None:
-    """Raise if any fit ended as ``CLASSES_TOO_FAR``: the fault is the data's, not a resample's."""
-    if np.any(status == Status.CLASSES_TOO_FAR):
-        raise ValueError(
-            f"Groups of classes lie over {FURTHEST_GROUP:,.0f} standard deviations apart, too far "
-            "for float64 to separate the classes within each. Look for a code such as -999999999 "
-            "in a feature, or fit each group by itself."
+def usable_members(rule: Rule, ensemble: Ensemble) -> np.ndarray:
+    """Whether the rule uses each member, or a ``ValueError`` if it can use none."""
+    used = np.asarray(rule.admits(ensemble.models))[: ensemble.size]
+    if used.all():
+        return used
+    if (ensemble.models.status == int(Status.CLASSES_TOO_FAR)).any():
+        raise far_groups_error()
+    if not used.any():
+        raise ValueError(f"None of the {len(used)} members can be used. {_why(ensemble, used)}")
+    return used
+
+
+def warn_of_failures(ensemble: Ensemble, used: np.ndarray) -> None:
+    """Tell the caller's caller which members are left out, and why, if any are."""
+    failed = np.flatnonzero(~used)
+    if len(failed):
+        numbers = ", ".join(map(str, failed[:_MOST_NAMED])) + ", …" * (len(failed) > _MOST_NAMED)
+        warnings.warn(
+            f"{len(failed)} of {len(used)} members are left out ({numbers}; see status_). "
+            f"{_why(ensemble, used)}",
+            FailedMembersWarning,
+            stacklevel=3,
         )
 
 
-def check_members(rule: Rule, models: Model, warn: bool) -> None:
-    """Raise if the rule has no member to use. With ``warn``, say what it leaves out, and why."""
-    admitted = np.asarray(_admitted(rule=rule, models=models))
-    if admitted.all():
-        return
-    refuse_far_groups(models.status)
-    causes = [
-        f"{count} {_CAUSES.get(status, 'lacked a class, and this rule needs every class')}"
-        for status, count in zip(
-            *np.unique(models.status[~admitted], return_counts=True), strict=True
-        )
-    ]
-    why = f"Of their resamples, {' and '.join(causes)}. {REMEDY}"
-    if not admitted.any():
-        raise ValueError(f"None of the {len(admitted)} members can be used. {why}")
-    if warn:
-        message = f"{np.sum(~admitted)} of {len(admitted)} members are left out. {why}"
-        warnings.warn(message, FailedMembersWarning, stacklevel=3)
+def _why(ensemble: Ensemble, used: np.ndarray) -> str:
+    statuses, counts = np.unique(ensemble.models.status[: len(used)][~used], return_counts=True)
+    causes = [f"{count} {_CAUSES[status]}" for status, count in zip(statuses, counts, strict=True)]
+    return f"Of their resamples, {' and '.join(causes)}. {REMEDY}"

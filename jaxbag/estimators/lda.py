@@ -1,54 +1,120 @@
 """The ``LDA`` estimator."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from jaxbag.estimators.base import SingleEstimator
+from jaxbag.core import checks
+from jaxbag.ensemble.combine import Ensemble
+from jaxbag.estimators import batches, memory
+from jaxbag.estimators.base import SingleEstimator, only_model
+from jaxbag.estimators.coefficients import Coefficients, about_grand_mean, fishers_axes
 from jaxbag.estimators.validation import TrainingSet
 from jaxbag.learners.lda import LDAModel, LinearDiscriminant
 
 
-class LDA(SingleEstimator):
-    """Linear discriminant analysis, with the pooled covariance's divisor n − K, as in R's MASS.
+class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
+    """Linear discriminant analysis.
 
     A singular covariance is inverted on the directions that it spans, after scaling each feature.
 
+    Args:
+        priors: Class probabilities in the order of ``classes_``, or by label in a dict or Series.
+            None takes the shares of the rows being fitted. They move only the intercepts.
+        shrinkage: γ from 0 to 1 in (1 − γ) S + γ diag(S), or ``"auto"`` for Ledoit and Wolf's.
+        covariance: ``"unbiased"`` divides by n − K, as R's MASS does, and ``"mle"`` by n.
+        n_components: The most columns that ``transform`` gives. None is all, K − 1 at most.
+        max_memory: The budget, in bytes or as ``"2 GiB"``. None is 3/4 of the machine's memory.
+
     Attributes:
         classes_: The labels, sorted.
-        priors_: Each class's share of the training rows.
+        priors_: The priors used.
         means_: Class means, of shape (K, d).
         coef_: Shape (K, d), or (1, d) for two classes: the log odds of the second.
         intercept_: Shape (K,), or (1,) for two classes.
         rank_: How many directions the model uses.
+        shrinkage_: The shrinkage used.
+        xbar_: The mean of ``means_`` under the priors.
+        scalings_: Fisher's axes in columns: ``transform(X)`` starts ``(X - xbar_) @ scalings_``.
+        explained_variance_ratio_: The share of the variance between classes in each coordinate.
     """
 
+    def __init__(
+        self,
+        priors: Any = None,
+        shrinkage: float | str | None = 0.0,
+        covariance: str = "unbiased",
+        *,
+        n_components: int | None = None,
+        max_memory: float | str | None = None,
+    ) -> None:
+        self.priors = priors
+        self.shrinkage = shrinkage
+        self.covariance = covariance
+        self.n_components = n_components
+        self.max_memory = max_memory
+
     def learner(self, data: TrainingSet) -> LinearDiscriminant:
-        if len(data.X) <= len(data.classes):
+        (n, d), K = data.X.shape, len(data.classes)
+        if n <= K and (data.weights is None or data.weights.sum() < K + 1):
             raise ValueError(
                 f"LDA needs more rows than classes to estimate a covariance, "
-                f"but it has {len(data.X)} rows in {len(data.classes)} classes."
+                f"but it has {n} rows in {K} classes."
             )
-        return LinearDiscriminant()
+        if self.n_components is not None:
+            checks.check_integer("n_components", self.n_components, 1, min(K - 1, d))
+        priors = _in_class_order(self.priors, data.classes)
+        shrinkage = 0.0 if self.shrinkage is None else self.shrinkage  # scikit-learn's default
+        LinearDiscriminant(priors, shrinkage, self.covariance).check(K)
+        # One type for each, since another would compile again.
+        if priors is not None:
+            priors = np.array(priors, float) / np.sum(priors, dtype=float)
+        shrinkage = shrinkage if isinstance(shrinkage, str) else float(shrinkage)
+        return LinearDiscriminant(priors, shrinkage, str(self.covariance))
+
+    @staticmethod
+    def coefficients(learner: LinearDiscriminant, models: LDAModel) -> Coefficients:
+        return about_grand_mean(models, learner.priors)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """``X @ coef_.T + intercept_``, computed without loss where X has a large offset."""
-        scores = self._scores(X)
-        if len(self.classes_) == 2:
-            return scores[:, 1] - scores[:, 0]
-        return scores - (scores @ self.priors_ - self._mean_score)[:, None]
+        X, budget = self._features(X), memory.budget(self.max_memory)
+        scores = batches.linear_map(X, self._ensemble.origin, *self._lines, budget)
+        return scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def _describe(self, model: LDAModel, origin: np.ndarray) -> None:
-        counts, means, coef = map(np.asarray, (model.counts, model.means, model.lines.coef))
-        self.priors_ = counts / counts.sum()
-        self.means_ = means + origin
-        self.rank_ = int(model.rank)
+    def transform(self, X: Any) -> np.ndarray:
+        """Fisher's discriminant coordinates, in which the pooled covariance is the identity."""
+        X, budget = self._features(X), memory.budget(self.max_memory)
+        axes = self.scalings_[:, : self._n_features_out].T
+        return batches.linear_map(X, self._ensemble.origin, axes, -axes @ self._centre, budget)
 
-        # The engine scores against one class, and scikit-learn against the grand mean.
-        centre, coef = self.priors_ @ means, coef - self.priors_ @ coef
-        at_centre = np.log(self.priors_) - (coef * (means - centre)).sum(1) / 2
-        intercept = at_centre - coef @ (centre + origin)
-        self._mean_score = self.priors_ @ at_centre
-        if len(counts) == 2:
-            coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
-        self.coef_, self.intercept_ = coef, intercept
+    def _describe(self, ensemble: Ensemble) -> None:
+        learner: Any = ensemble.learner
+        model, origin = only_model(ensemble), np.asarray(ensemble.origin)
+        shares = model.counts / model.counts.sum()
+        self.priors_ = shares if learner.priors is None else learner.priors.copy()
+        self.means_ = model.means + origin
+        self.rank_, self.shrinkage_ = int(model.rank), float(model.shrinkage)
+        self._lines = self.coefficients(learner, model)
+        self.coef_, self.intercept_ = self._lines.coef.copy(), self._lines.intercept(origin)
+
+        self._centre = self.priors_ @ model.means
+        self.xbar_ = self._centre + origin
+        self.scalings_, variances = fishers_axes(model, self.priors_)
+        self.explained_variance_ratio_ = (variances / (variances.sum() or 1))[: self.n_components]
+        self._n_features_out = len(self.explained_variance_ratio_)
+
+
+def _in_class_order(priors: Any, classes: np.ndarray) -> Any:
+    """Priors by label as a list. ``value_counts`` sorts them by size, not as ``classes_``."""
+    if not isinstance(priors, Mapping | pd.Series):
+        return priors
+    by_label, known = dict(priors.items()), classes.tolist()
+    if len(priors) == len(known) and set(by_label) == set(known):
+        return [by_label[label] for label in known]
+    if isinstance(priors, pd.Series) and priors.index.equals(pd.RangeIndex(len(priors))):
+        return priors.to_numpy()
+    raise ValueError(f"priors has the labels {list(by_label)}, but the classes are {known}.")

@@ -1,35 +1,151 @@
-"""Users' features and labels, turned into float64 arrays and class numbers."""
+"""Users' features and weights, turned into float64 arrays, and the training set that they form."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_array, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, validate_data
 
 from jaxbag.core import checks
+from jaxbag.core.domain import Box, bounding_box
+from jaxbag.estimators import labels
 
-MOST_CLASSES = 1_000
+LARGEST_WEIGHT = 1e50
+"""A weight stays below this, and counts as 0 if another is so many times larger."""
+
+
+class BadTypeError(ValueError, TypeError):
+    """Bad input of the kind for which scikit-learn raises a ``TypeError``."""
 
 
 class TrainingSet(NamedTuple):
+    """The rows that have a positive weight."""
+
     X: np.ndarray
     y: np.ndarray
     """Each row's position in ``classes``."""
     classes: np.ndarray
+    bounds: Box
+    weights: np.ndarray | None
+    """They average 1 or more. None stands for weights of 1."""
+    kept: np.ndarray | None
+    """For each of the user's rows, whether it is here. None stands for all."""
 
 
 def features(X: Any, name: str = "X") -> np.ndarray:
     """A 2-D float64 array with at least one row and column, and no missing values."""
-    columns = getattr(X, "columns", None)
-    if isinstance(X, pd.DataFrame) and not all(map(pd.api.types.is_numeric_dtype, X.dtypes)):
-        X = np.column_stack([_numbers(column, name) for _, column in X.items()])
+    array = _as_array(X, name)
+    checks.check_values(name, array, _columns(X))
+    return array
+
+
+def training_set(X: Any, y: Any, sample_weight: Any = None) -> TrainingSet:
+    """Features and class numbers that a classifier can be fitted to."""
+    columns, X = _columns(X), features(X)
+    if columns is not None and len({isinstance(name, str) for name in columns}) > 1:
+        raise BadTypeError(
+            "X mixes column names that are text with others. Use X.columns = X.columns.astype(str)."
+        )
+    y, weights, kept = labels.checked(y, len(X)), row_weights(sample_weight, len(X)), None
+    if weights is not None and not weights.all():
+        kept = weights > 0
+        X, y, weights = X[kept], y[kept], weights[kept]
+    if weights is not None:
+        # Weights count rows, but fewer than one a row can only be meant as proportions.
+        weights = weights / min(weights.mean(), 1)
+    classes, numbers = labels.numbered(y)
+    if len(classes) < 2:
+        among = "" if kept is None else " with a positive sample_weight"
+        raise ValueError(
+            f"y holds only one class{among}, {classes.tolist()[0]!r}. "
+            "A classifier needs two or more."
+        )
+    bounds = bounding_box(X)
+    checks.check_ranges("X", bounds, columns)
+    return TrainingSet(X, numbers, classes, bounds, weights, kept)
+
+
+def row_weights(sample_weight: Any, n: int) -> np.ndarray | None:
+    """None, or a weight for each of n rows: none negative, and not all zero."""
+    if sample_weight is None:
+        return None
+    try:
+        given = sample_weight if np.ma.isMaskedArray(sample_weight) else np.asarray(sample_weight)
+        weights = np.ma.filled(given.astype(float, casting=_casting(given)), np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    if weights.shape not in ((), (n,)):
+        raise ValueError(f"X has {n} rows, but sample_weight has the shape {weights.shape}.")
+    weights = np.broadcast_to(weights, n)
+    for row in np.flatnonzero(~((weights >= 0) & (weights <= LARGEST_WEIGHT))):
+        raise ValueError(
+            f"sample_weight holds {weights[row]:g} in row {row}. A weight must not be negative "
+            f"or missing (NaN), nor above {LARGEST_WEIGHT:g}."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
+    return np.where(weights * LARGEST_WEIGHT > weights.max(), weights, 0.0)
+
+
+def record_features(estimator: BaseEstimator, X: Any) -> None:
+    """Set ``n_features_in_`` and ``feature_names_in_``."""
+    validate_data(estimator, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
+    estimator._columns = _columns(X)
+
+
+def features_as_fitted(estimator: BaseEstimator, X: Any) -> np.ndarray:
+    """``features``, which must have the number, names and order that ``fit`` saw."""
+    columns, fitted = _columns(X), estimator._columns
+    if columns is not None:
+        _as_fitted(estimator, X)
+    array = features(X)
+    if columns is None and (fitted is not None or array.shape[1] != estimator.n_features_in_):
+        _as_fitted(estimator, array)
+    # scikit-learn compares only names that are text.
+    numbered = columns is not None and fitted is not None and not isinstance(fitted[0], str)
+    if numbered and columns != fitted and set(columns or ()) == set(fitted):
+        raise ValueError("The columns of X must be in the same order as they were in fit.")
+    return array
+
+
+def _as_fitted(estimator: BaseEstimator, X: Any) -> None:
+    try:
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+    except TypeError as error:
+        raise BadTypeError(str(error)) from None
+
+
+def _casting(values: np.ndarray) -> Any:
+    return "unsafe" if values.dtype == object else "same_kind"
+
+
+def _columns(X: Any) -> list[Any] | None:
+    """The column names of a pandas or polars frame, or of an Arrow table."""
+    names = getattr(type(X), "column_names", None) and X.column_names
+    names = names or getattr(X, "columns", None)
+    return None if names is None else list(names)
+
+
+def _as_array(X: Any, name: str) -> np.ndarray:
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
+        return X
+    if isinstance(X, pd.DataFrame):
+        if not all(map(pd.api.types.is_numeric_dtype, set(X.dtypes))):
+            X = np.column_stack([_numbers(column, name) for _, column in X.items()])
+    elif columns := _columns(X):
+        # Converted whole, dates among the columns would silently become numbers.
+        X = np.column_stack([_of_column(np.asarray(X[title]), title, name) for title in columns])
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(float), np.nan)
-    X = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name=name)
-    checks.check_values(name, X, columns)
-    return X
+    try:
+        return check_array(X, dtype=np.float64, ensure_all_finite=False, input_name=name)
+    except TypeError as error:
+        raise BadTypeError(str(error)) from None
+
+
+def _of_column(values: np.ndarray, title: Any, name: str) -> np.ndarray:
+    return values if values.dtype.kind in "fiub" else _numbers(pd.Series(values, name=title), name)
 
 
 def _numbers(column: pd.Series, name: str) -> np.ndarray:
@@ -41,60 +157,3 @@ def _numbers(column: pd.Series, name: str) -> np.ndarray:
             f"{column.name!r}. Convert it to numbers, or to indicators with pandas.get_dummies."
         )
     return values.to_numpy(float, na_value=np.nan)
-
-
-def labels(y: Any, n: int, name: str = "y", rows_of: str = "X") -> np.ndarray:
-    """One label for each of n rows, none of them missing."""
-    if y is None:
-        raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
-    # In a list with strings, NumPy would turn NaN into "nan" and 1 into "1".
-    as_given = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
-    masked = np.ma.getmaskarray(y) if np.ma.isMaskedArray(y) else False
-    # Given pandas' nullable integers or booleans, scikit-learn would make floats of them.
-    y = column_or_1d(as_given if isinstance(y, pd.Series) else y, warn=True)
-    if len(y) != n:
-        raise ValueError(f"{rows_of} has {n} rows, but {name} has {len(y)} labels.")
-    missing = (pd.isna(as_given) | masked).ravel()
-    if y.dtype.kind == "f":
-        missing |= np.isinf(y)
-    for row in np.flatnonzero(missing):
-        raise ValueError(
-            f"{name} holds a missing value (NaN) or infinity in row {row}. Drop such rows first."
-        )
-    if as_given.dtype == object and len({isinstance(label, str) for label in as_given.flat}) > 1:
-        raise ValueError(f"{name} mixes labels that are text with others. Use one type.")
-    return y
-
-
-def training_set(X: Any, y: Any) -> TrainingSet:
-    """Features and class numbers that a classifier can be fitted to."""
-    columns = getattr(X, "columns", None)
-    X = features(X)
-    y = labels(y, len(X))
-    checks.check_ranges("X", X, columns)
-    try:
-        classes, numbers = np.unique(y, return_inverse=True)
-    except TypeError as error:
-        raise ValueError(f"y mixes labels that cannot be sorted ({error}). Use one type.") from None
-    if classes.dtype.kind in "fO" and type_of_target(np.array(classes.tolist())) == "continuous":
-        raise ValueError("Unknown label type: y is continuous, and a classifier needs classes.")
-    if len(classes) < 2:
-        raise ValueError(
-            f"y holds only one class, {classes.tolist()[0]!r}. A classifier needs two or more."
-        )
-    if len(classes) > MOST_CLASSES:
-        raise ValueError(f"y holds {len(classes):,} classes. The limit is {MOST_CLASSES:,}.")
-    return TrainingSet(X, numbers.astype(np.int32), classes)
-
-
-def record_features(estimator: BaseEstimator, X: Any) -> None:
-    """Set ``n_features_in_`` and ``feature_names_in_``."""
-    validate_data(estimator, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
-
-
-def features_as_fitted(estimator: BaseEstimator, X: Any) -> np.ndarray:
-    """``features``, which must have the number, names and order that ``fit`` saw."""
-    array = features(X)
-    named = hasattr(X, "columns")
-    validate_data(estimator, X if named else array, reset=False, skip_check_array=True)
-    return array

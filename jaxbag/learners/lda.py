@@ -2,24 +2,27 @@
 
     score_k(z) = μ_k′ S⁻¹ z − ½ μ_k′ S⁻¹ μ_k + log π_k,    S = pooled scatter / (n − K)
 
+Shrinkage γ puts (1 − γ) S + γ diag(S) in the place of S.
+
 Scores are kept relative to a base class, which leaves the posteriors as they are. The score of a
 class Δ standard deviations from the base is about Δ²/2, and its rounding grows likewise, so the
 base is put among the classes that are close enough to need the digits.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core import linalg, linear, moments
+from jaxbag.core import checks, linalg, linear, moments, settings
 from jaxbag.core.arithmetic import every, greatest, reciprocal, total
+from jaxbag.core.correlation import MOST_AMPLIFICATION, Correlation
 from jaxbag.core.linear import Boundary, Lines
-from jaxbag.core.protocols import Shortcut
-from jaxbag.core.sample import ROUNDING, Resample, Sample
+from jaxbag.core.sample import ROUNDING, Layout, Resample, Sample
 from jaxbag.core.status import Status
 
 VARIANCE_FLOOR = 1e-8
@@ -30,8 +33,6 @@ FURTHEST_GROUP = 1e6
 """How many standard deviations from the base a group of overlapping classes may lie."""
 _NEAR_ENOUGH = 300
 """Where no two classes are further apart than this, the shortcut's base is the first present."""
-_MOST_AMPLIFICATION = 1e6
-"""How far the shortcut may amplify rounding. It also keeps clear of the rank tolerance."""
 
 
 class LDAModel(NamedTuple):
@@ -45,81 +46,57 @@ class LDAModel(NamedTuple):
     separation: Float[Array, "K K"]
     """The Mahalanobis distance between class means, which is also √(w′Sw) for their boundary."""
     rank: Int[Array, ""]
+    shrinkage: Float[Array, ""]
     status: Int[Array, ""]
 
 
-@jax.tree_util.register_dataclass
+@jax.tree_util.register_pytree_node_class
 @dataclass(frozen=True)
 class LinearDiscriminant:
-    """The learner behind ``jaxbag.LDA``."""
+    """The learner behind ``jaxbag.LDA``, with the same settings. Numbers may be traced."""
 
+    priors: Any = None
+    shrinkage: Any = 0.0
+    covariance: str = "unbiased"
     metrics: ClassVar[tuple[str, ...]] = ("mahalanobis", "manhattan", "euclidean")
 
+    def tree_flatten(self) -> tuple[tuple[Any, Any], tuple[bool, str]]:
+        shrinkage = None if self._automatic else self.shrinkage
+        return (self.priors, shrinkage), (self._automatic, self.covariance)
+
+    @classmethod
+    def tree_unflatten(cls, names: tuple[bool, str], numbers: tuple[Any, Any]) -> Self:
+        (automatic, covariance), (priors, shrinkage) = names, numbers
+        return cls(priors, "auto" if automatic else shrinkage, covariance)
+
+    def check(self, n_classes: int) -> None:
+        checks.check_name("covariance", self.covariance, ("unbiased", "mle"))
+        settings.check_shrinkage(self.shrinkage)
+        settings.check_priors(self.priors, n_classes)
+
     def fit(self, sample: Sample) -> LDAModel:
-        counts, means, residuals = moments.about_class_means(sample)
-        root = residuals * jnp.sqrt(sample.weights * reciprocal(_freedom(counts)))[:, None]
-        within = jnp.sqrt((root**2).sum(0))
-        first = _first_present(counts, means)
-        contrasts = _contrasts(counts, means, first)
+        n, d = sample.X.shape
+        return self._from_rows(sample, wide=d > n, careful=True)
 
-        noise = _noise(sample, counts, means)
-        flat = within <= noise
-        separates = flat & (jnp.abs(contrasts).max(0) > noise)
-        shares = counts * reciprocal(counts.sum())
-        floor = jnp.sqrt(VARIANCE_FLOOR * shares @ (contrasts - shares @ contrasts) ** 2)
-        spread = jnp.where(flat, jnp.where(separates, floor, 0.0), within)
+    def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], LDAModel]:
+        if self._needs_rows(layout):
+            take = sample.take_distinct if layout.wide else sample.take
+            return lambda resample: self._from_rows(take(resample), layout.wide, careful=False)
+        moments_of = moments.of_resamples(sample, layout.rows)
+        return lambda resample: self._from_moments(sample, moments_of(resample))
 
-        per_spread = reciprocal(spread)
-        varying = jnp.where(flat, 0.0, per_spread)
-        solve, rank = linalg.pseudo_solver(root * varying)
+    def copies_rows(self, n: int, d: int, n_classes: int, layout: Layout) -> bool:
+        return self._needs_rows(layout) or moments.takes_own_rows(n, d, n_classes, layout.rows)
 
-        def coefficients(base: Float[Array, " d"]) -> Float[Array, "K d"]:
-            scaled = _contrasts(counts, means, base) * per_spread
-            return jnp.where(flat, scaled, solve(jnp.where(flat, 0.0, scaled))) * per_spread
+    def embed(self, model: LDAModel, features: Int[Array, " f"], d: int) -> LDAModel:
+        def among_all(values: Array) -> Array:
+            return jnp.zeros((*values.shape[:-1], d)).at[..., features].set(values, mode="drop")
 
-        base, coef, remoteness = first, coefficients(first), jnp.asarray(0.0)
-        if len(counts) > 2:
-            candidates = _remoteness(counts, _separation(coef, means))
-            base, remoteness = means[candidates.argmin()], candidates.min()
-            coef = coefficients(base)
-
-        twin = ((_separation(coef, means) <= SAME_MEAN) & (counts > 0)).argmax(1)
-        model = _model(counts, means[twin], base, coef[twin], spread, rank + separates.sum())
-        too_far = (model.status == Status.OK) & (remoteness > FURTHEST_GROUP)
         return model._replace(
-            means=means,
-            separation=jnp.where(twin == twin[:, None], 0.0, model.separation),
-            status=jnp.where(too_far, Status.CLASSES_TOO_FAR, model.status),
+            lines=Lines(among_all(model.lines.coef), model.lines.intercept),
+            means=among_all(model.means),
+            spread=among_all(model.spread),
         )
-
-    def shortcut(self, sample: Sample, m: int) -> Shortcut | None:
-        (n, d), K = sample.X.shape, sample.n_classes
-        if min(n, m) - K < d:
-            return None
-        moments_of = moments.of_resamples(sample, m)
-
-        def fit(resample: Resample) -> LDAModel:
-            counts, means, scatter, squares = moments_of(resample)
-            freedom, base = _freedom(counts), _first_present(counts, means)
-            contrasts = _contrasts(counts, means, base)
-            solved, inverse_diagonal = linalg.solve_regular(scatter, contrasts)
-            spread = jnp.sqrt(scatter.diagonal() / freedom)
-            model = _model(counts, means, base, solved * freedom, spread, jnp.asarray(d))
-
-            # One number bounds both the cancellation in the scatter and its condition.
-            amplification = total(squares * jnp.abs(inverse_diagonal))
-            pairs = (counts > 0) & (counts > 0)[:, None] & ~np.eye(len(counts), dtype=bool)
-            sure = (
-                (amplification < _MOST_AMPLIFICATION)
-                & every(spread > 2 * _noise(sample, counts, means))
-                & every(every(~pairs | (model.separation > 2 * SAME_MEAN)))
-            )
-            if K > 2:
-                sure &= every(every(~pairs | (model.separation < _NEAR_ENOUGH)))
-            unsure = (model.status == Status.OK) & ~sure
-            return model._replace(status=jnp.where(unsure, Status.UNSURE, model.status))
-
-        return Shortcut(fit, moments.takes_own_rows(n, d, K, m))
 
     def scores(self, model: LDAModel, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
         return linear.scores(model.lines, Z)
@@ -140,6 +117,101 @@ class LinearDiscriminant:
 
     def spread(self, model: LDAModel) -> Float[Array, " d"]:
         return model.spread
+
+    @property
+    def _automatic(self) -> bool:
+        return isinstance(self.shrinkage, str)
+
+    def _needs_rows(self, layout: Layout) -> bool:
+        return layout.wide or self._automatic or layout.features is not None
+
+    def _divisor(self, counts: Float[Array, " K"]) -> Float[Array, ""]:
+        return total(counts) if self.covariance == "mle" else _freedom(counts)
+
+    def _from_rows(self, sample: Sample, wide: bool, careful: bool) -> LDAModel:
+        counts, means, residuals = moments.about_class_means(sample)
+        root = residuals * jnp.sqrt(sample.weights * reciprocal(self._divisor(counts)))[:, None]
+        within = jnp.sqrt((root**2).sum(0))
+        first = _first_present(counts, means)
+        contrasts = _contrasts(counts, means, first)
+
+        noise = _noise(sample, counts, means)
+        flat = within <= noise
+        separates = flat & (jnp.abs(contrasts).max(0) > noise)
+        shares = counts * reciprocal(counts.sum())
+        floor = jnp.sqrt(VARIANCE_FLOOR * shares @ (contrasts - shares @ contrasts) ** 2)
+        spread = jnp.where(flat, jnp.where(separates, floor, 0.0), within)
+
+        per_spread = reciprocal(spread)
+        correlation = Correlation(sample, root * jnp.where(flat, 0.0, per_spread), ~flat, wide)
+        shrinkage = correlation.ledoit_wolf() if self._automatic else self.shrinkage
+        solver = correlation.careful_solver if careful else correlation.quick_solver
+        solve, rank, sure = solver(shrinkage)
+
+        def coefficients(base: Float[Array, " d"]) -> Float[Array, "K d"]:
+            scaled = _contrasts(counts, means, base) * per_spread
+            return jnp.where(flat, scaled, solve(jnp.where(flat, 0.0, scaled))) * per_spread
+
+        base, coef, remoteness = first, coefficients(first), jnp.asarray(0.0)
+        if len(counts) > 2:
+            candidates = _remoteness(counts, _separation(coef, means))
+            base, remoteness = means[candidates.argmin()], candidates.min()
+            coef = coefficients(base)
+
+        twin = ((_separation(coef, means) <= SAME_MEAN) & (counts > 0)).argmax(1)
+        lines = self._lines(counts, means[twin], base, coef[twin])
+        separation = jnp.where(twin == twin[:, None], 0.0, _separation(coef[twin], means[twin]))
+        trouble = jnp.where(remoteness > FURTHEST_GROUP, Status.CLASSES_TOO_FAR, Status.OK)
+        status = self._status(counts, jnp.where(sure, trouble, Status.UNSURE))
+        rank += separates.sum()
+        return LDAModel(lines, counts, means, spread, separation, rank, shrinkage, status)
+
+    def _from_moments(self, sample: Sample, sums: moments.Moments) -> LDAModel:
+        (counts, means, scatter, squares), d = sums, len(sums.squares)
+        divisor, base = self._divisor(counts), _first_present(counts, means)
+        contrasts = _contrasts(counts, means, base)
+        constant = (squares == 0) & every(contrasts == 0)
+        shrunk = jnp.where(
+            np.eye(d, dtype=bool), scatter + constant, (1 - self.shrinkage) * scatter
+        )
+        solve, inverse_diagonal = linalg.invert(shrunk)
+        coef, spread = solve(contrasts) * divisor, jnp.sqrt(scatter.diagonal() / divisor)
+        separation = _separation(coef, means)
+
+        # One number bounds both the cancellation in the scatter and its condition.
+        amplification = total(squares * jnp.abs(inverse_diagonal))
+        pairs = (counts > 0) & (counts > 0)[:, None] & ~np.eye(len(counts), dtype=bool)
+        sure = (
+            (amplification < MOST_AMPLIFICATION)
+            & every(constant | (spread > 2 * _noise(sample, counts, means)))
+            & every(every(~pairs | (separation > 2 * SAME_MEAN)))
+        )
+        if len(counts) > 2:
+            sure &= every(every(~pairs | (separation < _NEAR_ENOUGH)))
+        status = self._status(counts, jnp.where(sure, Status.OK, Status.UNSURE))
+        lines, rank = self._lines(counts, means, base, coef), total((~constant).astype(int))
+        return LDAModel(lines, counts, means, spread, separation, rank, self.shrinkage, status)
+
+    def _lines(
+        self,
+        counts: Float[Array, " K"],
+        means: Float[Array, "K d"],
+        base: Float[Array, " d"],
+        coef: Float[Array, "K d"],
+    ) -> Lines:
+        priors = self._priors(counts)
+        return Lines(coef, jnp.log(priors / total(priors)) - total(coef * (means + base), 1) / 2)
+
+    def _priors(self, counts: Float[Array, " K"]) -> Float[Array, " K"]:
+        """In proportion to the priors, and 0 for a class that the sample lacks."""
+        return counts if self.priors is None else jnp.where(counts > 0, jnp.asarray(self.priors), 0)
+
+    def _status(self, counts: Float[Array, " K"], otherwise: Int[Array, ""]) -> Int[Array, ""]:
+        status = jnp.where(total(self._priors(counts)) > 0, otherwise, Status.ZERO_PRIORS)
+        status = jnp.where(_freedom(counts) > 0, status, Status.NO_DEGREES_OF_FREEDOM)
+        status = jnp.where(total((counts > 0).astype(int)) < 2, Status.ONE_CLASS, status)
+        sound = settings.sound_shrinkage(self.shrinkage) & settings.sound_priors(self.priors)
+        return jnp.where(sound, status, Status.BAD_INPUT)
 
 
 def _freedom(counts: Float[Array, " K"]) -> Float[Array, ""]:
@@ -176,19 +248,3 @@ def _noise(
 def _separation(coef: Float[Array, "K d"], means: Float[Array, "K d"]) -> Float[Array, "K K"]:
     squares = linear.between_classes(lambda w, gap: total(w * gap, axis=1), coef, means)
     return jnp.sqrt(jnp.abs(squares))
-
-
-def _model(
-    counts: Float[Array, " K"],
-    means: Float[Array, "K d"],
-    base: Float[Array, " d"],
-    coef: Float[Array, "K d"],
-    spread: Float[Array, " d"],
-    rank: Int[Array, ""],
-) -> LDAModel:
-    midpoints = (means + base) / 2
-    intercept = jnp.log(counts / total(counts)) - total(coef * midpoints, axis=1)
-    status = jnp.where(_freedom(counts) > 0, Status.OK, Status.NO_DEGREES_OF_FREEDOM)
-    status = jnp.where(total((counts > 0).astype(int)) < 2, Status.ONE_CLASS, status)
-    separation = _separation(coef, means)
-    return LDAModel(Lines(coef, intercept), counts, means, spread, separation, rank, status)

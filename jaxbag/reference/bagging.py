@@ -1,6 +1,7 @@
 """Bagging: the chapter's Algorithms 1 to 3, one member and one row at a time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,21 @@ Box = tuple[np.ndarray, np.ndarray]
 SAME_SUM = 1e-13
 
 
-def fit_members(X: np.ndarray, y: np.ndarray, indices: np.ndarray) -> list[LDA]:
-    """Step 1 of every algorithm: an LDA for each resample. Those that fail are left out."""
-    members = [fit_lda(X[rows], y[rows], y.max() + 1) for rows in indices]
+def fit_members(
+    X: np.ndarray,
+    y: np.ndarray,
+    indices: np.ndarray,
+    features: np.ndarray | None = None,
+    **settings: Any,
+) -> list[LDA]:
+    """Step 1 of every algorithm: an LDA for each resample. Those that fail are left out.
+
+    A member sees only its line of ``features``: the others are made constant, and so ignored.
+    """
+    members = []
+    for b, rows in enumerate(indices):
+        seen = True if features is None else np.isin(np.arange(X.shape[1]), features[b])
+        members.append(fit_lda(np.where(seen, X[rows], 0.0), y[rows], y.max() + 1, **settings))
     return [member for member in members if member is not None]
 
 
@@ -72,7 +85,7 @@ def _vote(members: Sequence[LDA], z: np.ndarray) -> np.ndarray:
 
 def _average(members: Sequence[LDA], z: np.ndarray) -> np.ndarray:
     """Algorithm 2. Scores are linear, so their mean is the score of the mean coefficients (E6)."""
-    complete = [member for member in members if member.priors.all()]
+    complete = [member for member in members if member.counts.all()]
     return _softmax(np.mean([member.scores(z) for member in complete], axis=0))
 
 

@@ -10,6 +10,7 @@ VARIANCE_FLOOR = 1e-8
 ROUNDING = 4 * np.finfo(float).eps
 SAME_MEAN = 1e-10
 TIE = 1e-10
+LEAST_SHRINKAGE = 1e-12
 
 
 @dataclass
@@ -18,10 +19,13 @@ class LDA:
 
     centre: np.ndarray
     means: np.ndarray
+    counts: np.ndarray
     priors: np.ndarray
     """0 for a class that the sample lacked."""
     covariance: np.ndarray
+    """After shrinkage."""
     inverse: np.ndarray
+    shrinkage: float
 
     def scores(self, z: np.ndarray) -> np.ndarray:
         """E5 for each class against the one nearest z: the log posteriors, up to a constant."""
@@ -61,10 +65,18 @@ def first_best(values: np.ndarray, tie: float = TIE) -> int:
     return int(np.argmax(values >= values.max() - tie))
 
 
-def fit_lda(X: np.ndarray, y: np.ndarray, n_classes: int) -> LDA | None:
-    """The model of a sample, or None if it holds one class, or no more rows than classes."""
-    (n, d), present = X.shape, np.unique(y)
-    if len(present) < 2 or n <= len(present):
+def fit_lda(
+    X: np.ndarray,
+    y: np.ndarray,
+    n_classes: int,
+    priors: np.ndarray | None = None,
+    shrinkage: float | str = 0.0,
+    covariance: str = "unbiased",
+) -> LDA | None:
+    """The model of a sample, or None: for one class, no more rows than classes, or no prior."""
+    (n, d), present, counts = X.shape, np.unique(y), np.bincount(y, minlength=n_classes)
+    priors = counts / n if priors is None else np.where(counts > 0, priors, 0.0)
+    if len(present) < 2 or n <= len(present) or not priors.any():
         return None
     centre, noise = np.median(X, axis=0), ROUNDING * np.abs(X).max(0)
     X = X - centre
@@ -74,27 +86,42 @@ def fit_lda(X: np.ndarray, y: np.ndarray, n_classes: int) -> LDA | None:
         rows = X[y == k]
         means[k] = rows[0] + (rows - rows[0]).mean(0)  # E3, exact where all rows are equal
         scatter += (rows - means[k]).T @ (rows - means[k])
-    S = scatter / (n - len(present))  # E4
+    S = scatter / (n if covariance == "mle" else n - len(present))  # E4
 
-    for j in np.flatnonzero(np.sqrt(np.diag(S)) <= noise):
+    flat = np.sqrt(np.diag(S)) <= noise
+    gamma = _ledoit_wolf((X - means[y])[:, ~flat]) if isinstance(shrinkage, str) else shrinkage
+    S = (1 - gamma) * S + gamma * np.diag(np.diag(S))
+    for j in np.flatnonzero(flat):
         S[j, :] = S[:, j] = 0
         if np.ptp(means[present, j]) > noise[j]:
             S[j, j] = VARIANCE_FLOOR * X[:, j].var()
 
-    model = LDA(centre, means, np.bincount(y, minlength=n_classes) / n, S, _pseudo_inverse(S))
+    inverse = _pseudo_inverse(S, RANK_TOLERANCE if gamma < LEAST_SHRINKAGE else gamma / 2)
+    model = LDA(centre, means, counts, priors / priors.sum(), S, inverse, gamma)
     for earlier, later in itertools.combinations(present, 2):
         if model.mahalanobis(means[later] - means[earlier]) <= SAME_MEAN:
             model.means[later] = means[earlier]
     return model
 
 
-def _pseudo_inverse(S: np.ndarray) -> np.ndarray:
+def _ledoit_wolf(residuals: np.ndarray) -> float:
+    """The weight of the identity in Ledoit and Wolf (2004), for standardised residuals."""
+    n, rows = len(residuals), residuals / np.sqrt(np.mean(residuals**2, axis=0))
+    C = rows.T @ rows / n
+    distance = np.sum((C - np.eye(len(C))) ** 2)
+    error = sum(np.sum((np.outer(row, row) - C) ** 2) for row in rows) / n**2
+    return (
+        min(error / distance, 1.0) if min(error, distance) > LEAST_SHRINKAGE * np.sum(C**2) else 0
+    )
+
+
+def _pseudo_inverse(S: np.ndarray, tolerance: float) -> np.ndarray:
     """The inverse on the directions that S spans, with each feature scaled to unit variance."""
     per_sd = np.array([1 / np.sqrt(variance) if variance > 0 else 0 for variance in np.diag(S)])
     scaling = np.outer(per_sd, per_sd)
     values, vectors = np.linalg.eigh(S * scaling)
     inverse = np.zeros_like(S)
     for value, vector in zip(values, vectors.T, strict=True):
-        if value > RANK_TOLERANCE:
+        if value > tolerance:
             inverse += np.outer(vector, vector) / value
     return inverse * scaling

@@ -7,16 +7,15 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core import linear
-from jaxbag.core.arithmetic import every
 from jaxbag.core.domain import Queries
 from jaxbag.core.protocols import HasLines, Model, Rule
 
 
 @dataclass(frozen=True)
 class Average(Rule):
-    def admits(self, model: Model) -> Bool[Array, ""]:
+    def admits(self, models: Model) -> Bool[Array, "*B"]:
         # A member has no coefficients for a class that it never saw.
-        return super().admits(model) & every(model.counts > 0)
+        return super().admits(models) & (models.counts > 0).all(-1)
 
     def constants(self, learner: HasLines, model: Model) -> Float[Array, "K d+1"]:
         return jnp.column_stack(learner.lines(model))
@@ -30,6 +29,11 @@ class Average(Rule):
         return linear.scores(linear.Lines(sums[:, :-1], sums[:, -1]), queries.Z)
 
     def probabilities(
-        self, evidence: Float[Array, "K n"], n_members: Int[Array, ""]
+        self, evidence: Float[Array, "K n"], n_members: Int[Array, "*n"]
     ) -> Float[Array, "K n"]:
         return jax.nn.softmax(evidence / n_members, axis=0)
+
+    def log_probabilities(
+        self, evidence: Float[Array, "K n"], n_members: Int[Array, "*n"]
+    ) -> Float[Array, "K n"]:
+        return jax.nn.log_softmax(evidence / n_members, axis=0)

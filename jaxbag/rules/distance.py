@@ -66,7 +66,7 @@ class Distance(Rule):
         return jnp.where(nearest < FAR, weight * nearest, 0.0)
 
     def probabilities(
-        self, evidence: Float[Array, "K n"], n_members: Int[Array, ""]
+        self, evidence: Float[Array, "K n"], n_members: Int[Array, "*n"]
     ) -> Float[Array, "K n"]:
         real = evidence > _REAL_WEIGHT
         weights = jnp.where(real | ~real.any(0), evidence, 0.0)

@@ -20,6 +20,9 @@ class Posterior(Rule):
     def term(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, "K n"]:
         return jax.nn.softmax(learner.scores(constants, queries.Z), axis=0)
 
+    def log_term(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, "K n"]:
+        return jax.nn.log_softmax(learner.scores(constants, queries.Z), axis=0)
+
     def lead(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, " n"]:
         first, second = slices(learner.scores(constants, queries.Z))
         return jnp.tanh((second - first) / 2)

@@ -5,9 +5,8 @@ from typing import Any
 
 import jax
 import numpy as np
-import pandas as pd
 
-from jaxbag.estimators import validation
+from jaxbag.estimators import labels, validation
 from jaxbag.study.kernel import Source, Split
 
 
@@ -18,7 +17,7 @@ class Holdout:
         training = validation.training_set(X, y)
         test = validation.features(X_test, "X_test")
         _check_same_features(X, X_test, training.X.shape[1], test.shape[1])
-        truth = validation.labels(y_test, len(test), "y_test", "X_test")
+        truth = labels.checked(y_test, len(test), "y_test", "X_test")
         # Copies, so that what was checked is what runs.
         self.training = training._replace(X=training.X.copy())
         self._test = test.copy(), _class_numbers(truth, training.classes)
@@ -30,9 +29,8 @@ class Holdout:
 
     def source(self) -> Source:
         """The data in the form that the compiled study reads."""
-        X, y, classes = self.training
-        arrays: Any = X, y, *self._test
-        return _Fixed(Split(*arrays), len(classes))
+        arrays: Any = self.training.X, self.training.y, *self._test
+        return _Fixed(Split(*arrays), len(self.training.classes))
 
     def __repr__(self) -> str:
         (n, d), n_classes = self.training.X.shape, len(self.training.classes)
@@ -61,12 +59,10 @@ def _check_same_features(X: Any, X_test: Any, d: int, d_test: int) -> None:
                 )
 
 
-def _class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    codes, seen = pd.factorize(labels)
-    number = {label: k for k, label in enumerate(classes.tolist())}
-    for label in seen.tolist():
-        if label not in number:
-            raise ValueError(
-                f"y_test holds the label {label!r}, which y lacks. y has {classes.tolist()}."
-            )
-    return np.array([number[label] for label in seen.tolist()], np.int32)[codes]
+def _class_numbers(truth: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    numbers = labels.positions(truth, classes)
+    for label in truth[numbers < 0][:1].tolist():
+        raise ValueError(
+            f"y_test holds the label {label!r}, which y lacks. y has {classes.tolist()}."
+        )
+    return numbers

@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.base import clone
 
 from jaxbag.core.checks import check_name
+from jaxbag.estimators import fitting, memory
 from jaxbag.estimators.bagging import Bagging, Recipe
 from jaxbag.estimators.base import SingleEstimator
 from jaxbag.estimators.validation import TrainingSet
@@ -40,7 +41,7 @@ def checked_grid(grid: Any, methods: Mapping[str, Method]) -> dict[str, list[Any
         raise ValueError("grid must be a dict of lists, such as {'max_samples': [75, 100]}.")
     if "random_state" in grid:
         raise ValueError("A grid over random_state would set nothing: the study's seed draws all.")
-    known = {key: None for method in methods.values() for key in method.get_params()}
+    known = {key: None for method in methods.values() for key in _parameters(method)}
     known.pop("random_state", None)
     checked = {}
     for key, values in grid.items():
@@ -62,12 +63,25 @@ def cells(grid: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
 
 def recipe(name: str, method: Method, cell: Mapping[str, Any], data: TrainingSet) -> Recipe:
     """What the method does once the cell has set those of its keys that the method has."""
-    own = method.get_params()
+    own = _parameters(method)
     method = clone(method).set_params(**{key: cell[key] for key in cell if key in own})
     try:
+        budget = memory.budget(method.max_memory)
         if isinstance(method, Bagging):
-            return method.recipe(data)
+            bagged = method.recipe(data)
+            assert bagged.scheme is not None
+            layout = bagged.scheme.layout
+            fitting.plan_members(bagged.learner, data, bagged.n_members, layout, False, budget)
+            return bagged
         learner = method.learner(data)
+        fitting.plan_single(data, budget)
     except ValueError as error:
         raise ValueError(f"Method {name!r}: {error}") from None
     return Recipe(learner, 1, None, rule_for(learner, "vote"), None)
+
+
+def _parameters(method: Method) -> dict[str, Any]:
+    """Those of the method and of its learner, also where that is left at its default."""
+    if isinstance(method, Bagging):
+        method = clone(method).set_params(estimator=method.member_estimator())
+    return method.get_params()

@@ -5,16 +5,17 @@ from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.domain import Box, bounding_box
 from jaxbag.core.protocols import Learner, Rule
 from jaxbag.core.sample import centred
+from jaxbag.core.status import Status
 from jaxbag.core.tiles import map_tiles, tiled
 from jaxbag.ensemble import fit
 from jaxbag.ensemble.combine import Committee, Ensemble
 from jaxbag.ensemble.dispatch import kernel
-from jaxbag.ensemble.resample import draw
+from jaxbag.ensemble.resample import Scheme, draw, fill_urn
 
 
 class Split(NamedTuple):
@@ -40,8 +41,6 @@ class Shape:
     """Everything about a block that is fixed at compilation."""
 
     n_members: int
-    capacity: int | None
-    """The most rows that a resample can hold. None fits one model to the training set itself."""
     rules: tuple[Rule, ...]
     data_domains: tuple[bool, ...]
     """For each rule, whether its domain is the training set's box."""
@@ -67,8 +66,10 @@ class Block(NamedTuple):
     members: Int[Array, "R rules"]
     """Members that took part."""
     curves: Curve | None
-    worst: Int[Array, ""]
-    """The highest ``Status`` of any member. If ``UNSURE``, run the block again with ``refit``."""
+    unsure: Bool[Array, ""]
+    """Whether any member is ``UNSURE``. If so, run the block again with ``refit``."""
+    too_far: Bool[Array, ""]
+    """Whether any member is ``CLASSES_TOO_FAR``."""
 
 
 @kernel("shape")
@@ -77,24 +78,27 @@ def run_block(
     source: Source,
     learner: Learner,
     boxes: tuple[Box | None, ...],
-    m: Array,
+    scheme: Scheme | None,
     seed: Array,
     start: Array,
     stop: Array,
 ) -> Block:
-    """Repetitions ``start`` to ``start + shape.block``. Curves count those before ``stop``."""
+    """Repetitions ``start`` to ``start + shape.block``. Curves count those before ``stop``.
+
+    Without a scheme, each fits one model to the training set itself.
+    """
 
     def one(repetition: Array) -> tuple[Array, Array, Array]:
         split = source.split(seed, repetition)
         sample = centred(split.X, split.y, source.n_classes)
-        if shape.capacity is None:
+        if scheme is None:
             models = fit.fit_whole(learner, sample)
         else:
-            members = jnp.arange(shape.n_members)
-            indices = draw(seed, repetition, members, len(split.X), shape.capacity)
-            models = fit.attempt(learner, sample, indices, m)
+            urn, d = fill_urn(split.y, source.n_classes, scheme.stratify), split.X.shape[1]
+            resamples = draw(scheme, urn, d, seed, repetition, jnp.arange(shape.n_members))
+            models = fit.attempt(learner, sample, resamples, scheme.layout)
             if shape.refit:
-                models = fit.refit_unsure(learner, sample, indices, m, models)
+                models = fit.refit_unsure(learner, sample, resamples, scheme.layout, models)
 
         ensemble = Ensemble(learner, models, sample.origin, bounding_box(split.X))
         errors, admitted = [], []
@@ -104,16 +108,17 @@ def run_block(
             errors.append(_count_errors(ensemble, committee, domain, split, shape.curves))
             count = jnp.cumsum if shape.curves else jnp.sum
             admitted.append(count(committee.admitted).reshape(-1))
-        return jnp.stack(errors), jnp.stack(admitted), models.status.max()
+        return jnp.stack(errors), jnp.stack(admitted), models.status
 
     repetitions = start + jnp.arange(shape.block)
-    errors, members, worst = tiled(jax.vmap(one), repetitions, shape.tile)
+    errors, members, status = tiled(jax.vmap(one), repetitions, shape.tile)
     curves = None
     if shape.curves:
         counted = (members > 0) & (repetitions < stop)[:, None, None]
         curves = Curve(*(jnp.where(counted, errors**power, 0).sum(0) for power in range(3)))
     errors, members = (counts[..., -1].astype(jnp.int32) for counts in (errors, members))
-    return Block(errors, members, curves, worst.max())
+    unsure, too_far = ((status == code).any() for code in (Status.UNSURE, Status.CLASSES_TOO_FAR))
+    return Block(errors, members, curves, unsure, too_far)
 
 
 def _count_errors(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -9,8 +10,10 @@ import numpy as np
 
 from jaxbag.core.domain import Box
 from jaxbag.core.protocols import Learner
+from jaxbag.core.sample import Layout
 from jaxbag.core.tiles import even_tiles
 from jaxbag.ensemble import sizes
+from jaxbag.ensemble.resample import Scheme
 from jaxbag.estimators.bagging import Recipe
 from jaxbag.study.kernel import Shape
 
@@ -30,7 +33,7 @@ class Job(NamedTuple):
 
     shape: Shape
     learner: Learner
-    m: int
+    scheme: Scheme | None
     boxes: tuple[Box | None, ...]
     repetitions: int
     """How many must be computed: 1 where nothing is random."""
@@ -48,7 +51,9 @@ def plan(
     """The fewest jobs that serve all recipes."""
     groups: dict[Hashable, list[int]] = defaultdict(list)
     for position, recipe in enumerate(recipes):
-        groups[_fingerprint(recipe.learner), recipe.n_members, recipe.m].append(position)
+        groups[_fingerprint(recipe.learner), recipe.n_members, _fingerprint(recipe.scheme)].append(
+            position
+        )
     capacities = _capacities(recipes, dimensions.d, repetitions)
 
     jobs = []
@@ -56,20 +61,19 @@ def plan(
         keys = [(recipes[i].rule, _fingerprint(recipes[i].domain)) for i in positions]
         distinct = {key: recipes[i] for key, i in zip(keys, positions, strict=True)}
         rules, domains = zip(*((r.rule, r.domain) for r in distinct.values()), strict=True)
-        learner, n_members, m, _, _ = recipes[positions[0]]
-        capacity = None if m is None else capacities[m]
-        block, tile = (
-            (1, 1)
-            if capacity is None
-            else _block_and_tile(dimensions, n_members, capacity, block_size)
-        )
+        learner, n_members, scheme, _, _ = recipes[positions[0]]
+        block, tile = 1, 1
+        if scheme is not None:
+            layout = replace(scheme.layout, rows=capacities[scheme.m, scheme.layout.wide])
+            scheme = replace(scheme, layout=layout)
+            block, tile = _block_and_tile(dimensions, n_members, layout, block_size)
         from_data = tuple(isinstance(domain, str) for domain in domains)
         job = Job(
-            Shape(n_members, capacity, rules, from_data, curves, block, tile),
+            Shape(n_members, rules, from_data, curves, block, tile),
             learner,
-            m or dimensions.n,
+            scheme,
             tuple(None if isinstance(domain, str) else domain for domain in domains),
-            1 if m is None else repetitions,
+            1 if scheme is None else repetitions,
             {i: list(distinct).index(key) for key, i in zip(keys, positions, strict=True)},
         )
         jobs.append(job)
@@ -81,28 +85,30 @@ def _fingerprint(settings: Any) -> Hashable:
     return structure, tuple(np.asarray(leaf).tobytes() for leaf in leaves)
 
 
-def _capacities(recipes: Sequence[Recipe], d: int, repetitions: int) -> dict[int, int]:
+def _capacities(recipes: Sequence[Recipe], d: int, repetitions: int) -> dict[tuple[int, bool], int]:
     """Pad a resample to a larger one's size wherever that costs less than compiling for it."""
     members = repetitions * max(recipe.n_members for recipe in recipes)
-    capacities: dict[int, int] = {}
-    capacity = 0
-    for m in sorted({recipe.m for recipe in recipes if recipe.m is not None}, reverse=True):
-        if not capacity or members * (capacity - m) * d * min(d, capacity) > _NUMBERS_A_COMPILATION:
-            capacity = m
-        capacities[m] = capacity
+    schemes = [recipe.scheme for recipe in recipes if recipe.scheme is not None]
+    capacities: dict[tuple[int, bool], int] = {}
+    largest: dict[bool, int] = {}
+    for m, wide in sorted({(scheme.m, scheme.layout.wide) for scheme in schemes}, reverse=True):
+        capacity = largest.setdefault(wide, m)
+        if members * (capacity - m) * d * min(d, capacity) > _NUMBERS_A_COMPILATION:
+            largest[wide] = m
+        capacities[m, wide] = largest[wide]
     return capacities
 
 
 def _block_and_tile(
-    dimensions: Dimensions, n_members: int, m: int, block_size: int | None
+    dimensions: Dimensions, n_members: int, layout: Layout, block_size: int | None
 ) -> tuple[int, int]:
     """Repetitions in one call, and in one batch within it. Neither depends on a study's length."""
     n, d, n_classes, n_test = dimensions
     device = sizes.device_sizes()
-    fitting = n_members * sizes.to_fit(n, d, n_classes, m, copies_rows=True)
+    fitting = n_members * sizes.to_fit(n, d, n_classes, layout, copies_rows=True) // 3
     scoring = min(n_test, sizes.rows_a_tile(d, n_classes)) * sizes.to_combine(d, n_classes)
     tile = min(max(device.cache // (fitting + scoring), 1), device.repetitions)
     if block_size is not None:
         return block_size, even_tiles(block_size, tile)[1]
-    work = fitting * min(d, m) + n_members * n_test * (d + n_classes)
+    work = fitting * min(d, layout.rows) + n_members * n_test * (d + n_classes)
     return tile * max(min(device.block // work, device.repetitions) // tile, 1), tile

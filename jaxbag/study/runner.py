@@ -7,9 +7,8 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from jaxbag.core.status import Status
-from jaxbag.ensemble.dispatch import engine_settings, in_threads
-from jaxbag.estimators.failures import refuse_far_groups
+from jaxbag.ensemble.dispatch import in_threads, n_threads, on_device
+from jaxbag.estimators.failures import far_groups_error
 from jaxbag.study.kernel import Block, Source, run_block
 from jaxbag.study.plan import Job
 
@@ -30,19 +29,19 @@ def run_jobs(
     jobs: Sequence[Job], source: Source, seed: int, repetitions: int, progress: bool
 ) -> list[Record]:
     """A record for each recipe, in the order of the recipes."""
-    with engine_settings():
-        source = jax.device_put(source)
+    source = on_device(source)
     shapes = [job.shape for job in jobs]
 
     def run(task: tuple[int, int]) -> tuple[Job, int, Block]:
         index, start = task
         job = jobs[index]
-        arguments = job.learner, job.boxes, job.m, np.uint64(seed), start, job.repetitions
+        arguments = job.learner, job.boxes, job.scheme, np.uint64(seed), start, job.repetitions
         block = jax.device_get(run_block(shapes[index], source, *arguments))
-        if block.worst == Status.UNSURE:
+        if block.unsure:
             shapes[index] = replace(job.shape, refit=True)
             block = jax.device_get(run_block(shapes[index], source, *arguments))
-        refuse_far_groups(block.worst)
+        if block.too_far:
+            raise far_groups_error()
         return job, start, block
 
     records = {
@@ -53,17 +52,17 @@ def run_jobs(
         for index, job in enumerate(jobs)
         for start in range(0, job.repetitions, job.shape.block)
     )
-    total = sum(job.repetitions for job in jobs if job.shape.capacity is not None)
+    total = sum(job.repetitions for job in jobs if job.scheme is not None)
     with tqdm(
         total=total, unit=" repetitions", leave=False, delay=0.5, disable=not progress
     ) as bar:
-        for job, start, block in in_threads(run, tasks):
+        for job, start, block in in_threads(run, tasks, n_threads()):
             count = min(job.shape.block, job.repetitions - start)
             for position, column in job.columns.items():
                 _enter(
                     records[position], block, column, start, count, repetitions // job.repetitions
                 )
-            bar.update(count if job.shape.capacity is not None else 0)
+            bar.update(count if job.scheme is not None else 0)
     return [records[position] for position in sorted(records)]
 
 

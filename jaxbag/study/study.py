@@ -57,7 +57,7 @@ class Study:
         recipes, repetitions = self._recipes(), int(self.repetitions)
         if block_size is not None:
             block_size = min(check_integer("block_size", block_size, 1, LARGEST_BLOCK), repetitions)
-        X, _, classes = self.data.training
+        X, classes = self.data.training.X, self.data.training.classes
         dimensions = Dimensions(len(X), X.shape[1], len(classes), self.data.n_test)
         jobs = plan(recipes, dimensions, repetitions, bool(self.curves), block_size)
         records = run_jobs(jobs, self.data.source(), int(self.seed), repetitions, progress)
@@ -78,7 +78,7 @@ class Study:
             for name, method in self.methods.items()
         ]
         check_integer("repetitions", self.repetitions, 1, MOST_ERRORS // len(recipes))
-        draws = max(recipe.n_members * (recipe.m or 0) for recipe in recipes)
+        draws = max((r.n_members * r.scheme.m for r in recipes if r.scheme is not None), default=0)
         if draws > MOST_DRAWS:
             raise ValueError(
                 f"One repetition would draw {draws:,} rows, and the limit is {MOST_DRAWS:,}. "

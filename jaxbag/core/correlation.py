@@ -1,0 +1,98 @@
+"""Solving with a shrunk correlation matrix (1 − γ) C + γ I, where C = root′ root.
+
+Every column of ``root`` has length 1, or is 0 for a feature that does not vary. With more features
+than rows, the Gram matrix G = root root′ stands in for C, so that nothing d × d is ever formed:
+
+    pinv(C) = root′ pinv(G)² root,    ((1 − γ) C + γ I)⁻¹ = (I − (1 − γ) root′ M⁻¹ root) / γ
+
+with M = (1 − γ) G + γ I.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxbag.core import linalg
+from jaxbag.core.arithmetic import reciprocal
+from jaxbag.core.linalg import Solve
+from jaxbag.core.sample import Sample
+
+RANK_TOLERANCE = 1e-8
+"""Eigenvalues of a correlation matrix up to this count as 0. R's MASS draws the same line."""
+LEAST_SHRINKAGE = 1e-12
+"""Less than this would be lost in the rounding of the eigenvalues, and counts as none."""
+MOST_AMPLIFICATION = 1e6
+"""How far a direct inverse may amplify rounding. It also keeps clear of the rank tolerance."""
+
+
+class Solver(NamedTuple):
+    solve: Solve
+    """For targets that are 0 in the features that do not vary."""
+    rank: Int[Array, ""]
+    sure: Bool[Array, ""] | bool
+
+
+class Correlation:
+    """The correlation of a sample's residuals about its class means."""
+
+    def __init__(
+        self, sample: Sample, root: Float[Array, "n d"], varies: Bool[Array, " d"], wide: bool
+    ) -> None:
+        self._sample, self._root, self._varies, self._wide = sample, root, varies, wide
+        self._products = root @ root.T if wide else root.T @ root
+
+    def ledoit_wolf(self) -> Float[Array, ""]:
+        """The shrinkage of Ledoit and Wolf (2004): C's sampling error over its distance from I."""
+        weights, squared_norm = self._sample.weights, (self._products**2).sum()
+        lengths = self._products.diagonal() if self._wide else (self._root**2).sum(1)
+        error = (lengths**2 * reciprocal(weights)).sum() - squared_norm / weights.sum()
+        distance = squared_norm - self._varies.sum()
+        least = LEAST_SHRINKAGE * squared_norm
+        return jnp.where((error > least) & (distance > least), jnp.minimum(error / distance, 1), 0)
+
+    def careful_solver(self, shrinkage: Float[Array, ""]) -> Solver:
+        """By eigenvalues, whatever the rank. Without shrinkage it is the pseudo-inverse."""
+        shrinks = shrinkage >= LEAST_SHRINKAGE
+        vectors, values = linalg.eigen(self._products)
+        kept = values > RANK_TOLERANCE
+        shrunk = (1 - shrinkage) * jnp.maximum(values, 0) + shrinkage
+        inverses = jnp.where(kept | shrinks, 1 / shrunk, 0.0)
+
+        def solve(targets: Array) -> Array:
+            return (targets @ vectors * inverses) @ vectors.T
+
+        rank = jnp.where(shrinks, self._varies.sum(), kept.sum())
+        return Solver(self._through_rows(solve, shrinkage) if self._wide else solve, rank, True)
+
+    def quick_solver(self, shrinkage: Float[Array, ""]) -> Solver:
+        """By a direct inverse. It is sure only where the rank is as high as the shape allows."""
+        shrunk = (1 - shrinkage) * self._products + shrinkage * jnp.eye(len(self._products))
+        null_space = self._null_rows() if self._wide else jnp.diag(~self._varies).astype(float)
+        # Targets have nothing in the null space, so filling it in changes no solution.
+        matrix = shrunk + null_space
+        solve, inverse_diagonal = linalg.invert(matrix)
+        amplification = jnp.maximum(matrix.diagonal(), 1) @ jnp.abs(inverse_diagonal)
+        spanned = len(matrix) - jnp.rint(null_space.trace()).astype(int)
+        return Solver(
+            self._through_rows(solve, shrinkage) if self._wide else solve,
+            jnp.where(shrinkage >= LEAST_SHRINKAGE, self._varies.sum(), spanned),
+            amplification < MOST_AMPLIFICATION,
+        )
+
+    def _through_rows(self, solve_gram: Solve, shrinkage: Float[Array, ""]) -> Solve:
+        shrinks = shrinkage >= LEAST_SHRINKAGE
+
+        def solve(targets: Array) -> Array:
+            once = solve_gram(targets @ self._root.T)
+            spanned = jnp.where(shrinks, once, solve_gram(once)) @ self._root
+            return jnp.where(shrinks, (targets - (1 - shrinkage) * spanned) / shrinkage, spanned)
+
+        return solve
+
+    def _null_rows(self) -> Float[Array, "n n"]:
+        """Projects on what G always lacks: rows without weight, and the sum over each class."""
+        y, weights = self._sample.y, self._sample.weights
+        same_class = y[:, None] == y
+        unit = jnp.sqrt(weights * reciprocal(jnp.where(same_class, weights, 0).sum(1)))
+        return jnp.where(same_class, unit[:, None] * unit, 0) + jnp.diag(weights == 0)

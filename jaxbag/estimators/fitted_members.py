@@ -1,0 +1,143 @@
+"""What a fitted ``Bagging`` shows of its members. All of it is worked out when asked for."""
+
+from abc import abstractmethod
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxbag.core.domain import Box
+from jaxbag.core.protocols import Rule
+from jaxbag.core.status import Status
+from jaxbag.estimators import memory, out_of_bag
+from jaxbag.estimators.base import Classifier, SingleEstimator
+from jaxbag.estimators.coefficients import Coefficients
+from jaxbag.estimators.failures import usable_members
+from jaxbag.estimators.out_of_bag import Bags, Estimate
+from jaxbag.estimators.resampling import Resampler
+from jaxbag.rules.average import Average
+
+
+class FittedMembers(Classifier):
+    """The attributes of ``Bagging`` that describe members, and their out-of-bag results."""
+
+    status_: np.ndarray
+    _kind: type[SingleEstimator]
+    _resampler: Resampler
+    _kept: np.ndarray | None
+    _bags: Bags | None
+    _estimate: tuple[Any, Estimate] | None
+
+    @abstractmethod
+    def _combination(self) -> tuple[Rule, Box | None]:
+        """The rule and domain as they are set now."""
+
+    @property
+    def estimators_samples_(self) -> np.ndarray:
+        """A (B, m) array of row numbers. Drawn ones are not stored, but drawn again when asked."""
+        n_members, m = self._fitted().size, self._resampler.scheme.m
+        self._afford(4 * n_members * m * (1 if self._kept is None else 3), "estimators_samples_")
+        rows = self._resampler.rows(n_members)
+        return rows if self._kept is None else np.flatnonzero(self._kept)[rows]
+
+    @property
+    def estimators_features_(self) -> np.ndarray:
+        """A (B, f) array of the features that each member saw, in ascending order."""
+        n_members = self._fitted().size
+        return self._resampler.features(n_members)
+
+    @property
+    def estimators_used_(self) -> np.ndarray:
+        """Whether the rule uses each member."""
+        return usable_members(self._combination()[0], self._ensemble)
+
+    @property
+    def n_failed_(self) -> int:
+        """How many members the rule leaves out."""
+        return int(np.sum(~self.estimators_used_))
+
+    @property
+    def estimators_coef_(self) -> np.ndarray:
+        """Each member's ``coef_``, stacked. NaN if it failed, and for a class that it lacked."""
+        return self._member_lines().coef
+
+    @property
+    def estimators_intercept_(self) -> np.ndarray:
+        """Each member's ``intercept_``, stacked, with NaN as in ``estimators_coef_``."""
+        return self._member_lines().intercept(np.asarray(self._ensemble.origin))
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """Under the rule ``"average"``, the mean of the members' coefficients."""
+        return self._mean_lines().coef
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """Under the rule ``"average"``, the mean of the members' intercepts."""
+        return self._mean_lines().intercept(np.asarray(self._ensemble.origin))
+
+    @property
+    def oob_score_(self) -> float:
+        """The out-of-bag accuracy on the covered rows, weighted by any ``sample_weight``."""
+        return self._out_of_bag().score
+
+    @property
+    def oob_coverage_(self) -> float:
+        """The share of the training rows that some member in use did not draw."""
+        return self._out_of_bag().coverage
+
+    @property
+    def oob_counts_(self) -> np.ndarray:
+        """How many members in use did not draw each training row."""
+        return self._out_of_bag().n_members
+
+    @property
+    def oob_decision_function_(self) -> np.ndarray:
+        """Each training row's out-of-bag probabilities, or NaN if it is not covered."""
+        return self._out_of_bag().probabilities
+
+    @property
+    def oob_prediction_(self) -> np.ndarray:
+        """Each training row's out-of-bag label, masked if it is not covered."""
+        return self._out_of_bag().prediction
+
+    @property
+    def oob_margin_(self) -> np.ndarray:
+        """Each training row's out-of-bag ``margin``, or NaN if it is not covered."""
+        return self._out_of_bag().margin
+
+    def _out_of_bag(self) -> Estimate:
+        rule, domain = self._combination()
+        if self._bags is None:
+            raise AttributeError("Out-of-bag results need a fit with oob_score=True.")
+        if self._estimate is None or self._estimate[0] != combination_key(rule, domain):
+            budget = memory.budget(self.max_memory)
+            estimate = out_of_bag.estimate(self._bags, self._ensemble, rule, domain, budget)
+            self._estimate = combination_key(rule, domain), estimate
+        return self._estimate[1]
+
+    def _member_lines(self) -> Coefficients:
+        ensemble = self._fitted()
+        self._afford(3 * ensemble.models.means.nbytes, "The members' coefficients")
+        models = jax.tree.map(lambda leaf: leaf[: ensemble.size], ensemble.models)
+        lines = self._kind.coefficients(ensemble.learner, models)
+        for values in lines:
+            values[models.status != Status.OK] = np.nan
+        return lines
+
+    def _mean_lines(self) -> Coefficients:
+        if not isinstance(self._combination()[0], Average):
+            raise AttributeError(
+                "Only the rule 'average' is one linear classifier. Use with_rule('average'), "
+                "or estimators_coef_ and estimators_intercept_ for each member's own."
+            )
+        used = self.estimators_used_
+        return Coefficients(*(values[used].mean(0) for values in self._member_lines()))
+
+    def _afford(self, needed: int, what: str) -> None:
+        memory.spare(memory.budget(self.max_memory), needed, what, "Lower n_estimators")
+
+
+def combination_key(rule: Rule, domain: Box | None) -> Any:
+    """What tells one way of combining from another."""
+    return rule, None if domain is None else np.array(domain).tobytes()

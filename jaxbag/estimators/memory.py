@@ -1,0 +1,58 @@
+"""The memory budget: what a job may allocate, beside the user's own arrays and JAX itself."""
+
+import functools
+import re
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from jaxbag.core.checks import is_number
+
+NUMBER = 8
+"""Bytes in a float64."""
+_DEFAULT_SHARE = 0.75
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+_UNITS = {
+    f"{prefix}{ending}": base**power
+    for power, prefix in enumerate("kmgt", 1)
+    for ending, base in (("b", 1000), ("ib", 1024))
+}
+
+
+def budget(max_memory: Any) -> int:
+    """The setting ``max_memory`` in bytes."""
+    if max_memory is None:
+        return int(_DEFAULT_SHARE * _machine_memory())
+    size = max_memory
+    if isinstance(size, str) and (match := re.fullmatch(r"(\d+\.?\d*) *(\w+)", size.lower())):
+        size = float(match[1]) * _UNITS.get(match[2], 0)
+    if not is_number(size) or not 1 <= size < 2**63:
+        raise ValueError(
+            f"max_memory must be a number of bytes, a size such as '2 GiB', or None, "
+            f"not {max_memory!r}."
+        )
+    return int(size)
+
+
+def spare(budget: int, needed: int, job: str, remedy: str) -> int:
+    """The bytes left over, or a ``ValueError`` that says what the job would need."""
+    if needed > budget:
+        raise ValueError(
+            f"{job} would need {_readable(needed)} of memory, but the budget is "
+            f"{_readable(budget)}. {remedy}, or raise max_memory."
+        )
+    return budget - needed
+
+
+@functools.cache
+def _machine_memory() -> int:
+    limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.is_file()]
+    return min([psutil.virtual_memory().total, *(int(text) for text in limits if text.isdigit())])
+
+
+def _readable(size: int) -> str:
+    for unit, power in ("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10):
+        if size >= 2**power:
+            return f"{size / 2**power:,.2f} {unit}"
+    return f"{size} bytes"

@@ -1,0 +1,78 @@
+"""What the members that did not draw a training row say about it."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxbag.core.domain import Box
+from jaxbag.core.protocols import Rule
+from jaxbag.ensemble import predict
+from jaxbag.ensemble.combine import Ensemble
+from jaxbag.ensemble.dispatch import kernel
+from jaxbag.estimators import batches, memory
+from jaxbag.estimators.base import margins
+from jaxbag.estimators.validation import TrainingSet
+
+NO_ROW_LEFT_OUT = (
+    "oob_score=True needs rows that are left out of resamples, but every usable member drew every "
+    "row. Lower max_samples, raise n_estimators, or set bootstrap=True."
+)
+
+_out_of_bag = kernel("rule")(predict.out_of_bag)
+
+
+class Bags(NamedTuple):
+    """What is kept of a fit so that any rule can be scored out of bag."""
+
+    data: TrainingSet
+    in_bag: np.ndarray
+    """For each member, a packed bit for each row that it drew."""
+
+
+class Estimate(NamedTuple):
+    """One rule's results, with an entry for each of the user's rows."""
+
+    probabilities: np.ndarray
+    prediction: np.ndarray
+    margin: np.ndarray
+    n_members: np.ndarray
+    score: float
+    coverage: float
+
+
+def estimate(
+    bags: Bags, ensemble: Ensemble, rule: Rule, domain: Box | None, budget: int
+) -> Estimate:
+    """The rule's results on the training rows, or a ``ValueError`` if it covers none."""
+    data = bags.data
+    result_bytes = memory.NUMBER * 2 * (len(data.classes) + 3)
+    shares, choices, n_members = batches.on_rows(
+        partial(_apply, rule, domain), ensemble, data.X, budget, result_bytes, bags.in_bag
+    )
+    covered = n_members > 0
+    if not covered.any():
+        raise ValueError(NO_ROW_LEFT_OUT)
+    shares[~covered] = np.nan
+    weights = covered if data.weights is None else covered * data.weights
+
+    def in_users_rows(values: np.ndarray, missing: float) -> np.ndarray:
+        if data.kept is None:
+            return values
+        whole = np.full((len(data.kept), *values.shape[1:]), missing, values.dtype)
+        whole[data.kept] = values
+        return whole
+
+    unknown = ~in_users_rows(covered, False)
+    return Estimate(
+        in_users_rows(shares, np.nan),
+        np.ma.masked_array(data.classes[in_users_rows(choices, 0)], unknown),
+        in_users_rows(margins(shares, data.y), np.nan),
+        in_users_rows(n_members, 0),
+        float(np.average(choices == data.y, weights=weights)),
+        float(covered.mean()),
+    )
+
+
+def _apply(rule: Rule, domain: Box | None, ensemble: Ensemble, X: Any, in_bag: Any) -> Any:
+    return _out_of_bag(rule, ensemble, domain, X, in_bag)
