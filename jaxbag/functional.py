@@ -67,7 +67,7 @@ def draw(
         n_classes = checks.check_integer("n_classes", n_classes, 2, 2**15)
         urn = resample.fill_urn(_classes("stratify", stratify, n, n_classes), n_classes, True)
     resample.check_rows("m", m, n, bootstrap, n_classes if stratified else None)
-    scheme = resample.Scheme(m, None, Layout(m, None, wide=False), bootstrap, stratified)
+    scheme = resample.Scheme(m, None, Layout(m, None), bootstrap, stratified)
     return _draw(scheme, urn, 1, *address, jnp.arange(n_estimators)).rows
 
 
@@ -77,7 +77,7 @@ def draw_features(
     """``n_estimators`` subsets of ``n_features`` out of d features, addressed as in ``draw``."""
     address = _address(key, repetition, d=d, n_estimators=n_estimators)
     checks.check_integer("n_features", n_features, 1, d)
-    scheme = resample.Scheme(1, n_features, Layout(1, n_features, wide=False))
+    scheme = resample.Scheme(1, n_features, Layout(1, n_features))
     urn = resample.Urn(jnp.array([1]))
     return _draw(scheme, urn, d, *address, jnp.arange(n_estimators)).features
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
-from jax.custom_batching import sequential_vmap
 from jaxtyping import Array, Float
 
 from jaxbag.core.arithmetic import SHORT_AXIS, product, slices
+from jaxbag.core.tiles import one_at_a_time
 
 Solve = Callable[[Float[Array, "K d"]], Float[Array, "K d"]]
 
@@ -38,7 +38,7 @@ def _lapack(function: Callable[[Array], Any], matrix: Float[Array, "d d"]) -> An
     Given a batch, jaxlib blocks one of its pool's threads until the others have done the work.
     As many calls at once as there are cores then wait for each other for ever.
     """
-    return lax.platform_dependent(matrix, cpu=sequential_vmap(function), default=function)
+    return one_at_a_time(function, matrix)
 
 
 def _inverse_cholesky(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:

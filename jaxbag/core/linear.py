@@ -45,17 +45,20 @@ def scores(lines: Lines, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
 def between_classes(
     function: Callable[..., Array], *rows: Float[Array, "K d"]
 ) -> Float[Array, "K K"]:
-    """For each pair, ``function`` of row k minus row l of each array. It reduces the last axis."""
+    """For each pair, ``function`` of row k minus row l of each array. It is even, and it
+    reduces the last axis."""
 
     def from_class(*own: Array) -> Array:
         return function(*map(operator.sub, own, rows))
 
-    if len(rows[0]) > FEW_CLASSES:
+    if len(rows[0]) == 2:
+        values = function(*(row[1:] - row[:1] for row in rows))
+    elif len(rows[0]) > FEW_CLASSES:
         values = lax.map(lambda own: from_class(*own), rows)  # never K × K × d numbers at once
     else:
         values = jax.vmap(from_class)(*rows)
     # XLA may compute a value twice and round it differently, so x − x need not be 0.
-    return jnp.where(np.eye(len(values), dtype=bool), 0.0, values)
+    return jnp.where(np.eye(len(rows[0]), dtype=bool), 0.0, values)
 
 
 def dual_norms(coef: Float[Array, "K d"], metric: str) -> Float[Array, "K K"]:

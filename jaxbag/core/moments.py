@@ -10,6 +10,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.ops import segment_sum
 from jaxtyping import Array, Float
 
 from jaxbag.core.arithmetic import entry, product, reciprocal
@@ -44,28 +45,20 @@ def about_class_means(
     sample: Sample,
 ) -> tuple[Float[Array, " K"], Float[Array, "K d"], Float[Array, "n d"]]:
     """Class counts, class means, and each row's residual from its class mean."""
-    n, K = len(sample.X), sample.n_classes
-    if K > DENSE_CLASSES:
-        places = jnp.where(sample.weights > 0, jnp.arange(n), 0)
-        counts = jnp.zeros(K).at[sample.y].add(sample.weights)
-        own_rows = jnp.zeros(K, int).at[sample.y].max(places)
-    else:
-        membership = indicators(sample.y, K) * sample.weights
-        counts, own_rows = membership.sum(1), membership.argmax(1)
+    places = jnp.where(sample.weights > 0, jnp.arange(len(sample.X)), 0)
+    own_rows = jnp.zeros(sample.n_classes, int).at[sample.y].max(places)
     # Measured from one of its own rows, a class without spread has residuals of exactly 0.
     anchors = gather(sample.X, own_rows)
     shifted = sample.X - gather(anchors, sample.y)
-    if K > DENSE_CLASSES:
-        sums = jnp.zeros_like(anchors).at[sample.y].add(shifted * sample.weights[:, None])
-    else:
-        sums = membership @ shifted
-    shifts = sums * reciprocal(counts)[:, None]
+    counts, shifts = _class_means(sample, shifted)
     return counts, anchors + shifts, shifted - gather(shifts, sample.y)
 
 
 def table_memory(n: int, d: int, n_classes: int) -> int:
     """The numbers that ``of_resamples`` holds for all members together, where it uses a table."""
-    return 3 * n * (d + n_classes) + 3 * max(_TABLE_TILE, 128 * _width(d, n_classes))
+    return n * (d + 2 * min(n_classes, DENSE_CLASSES)) + 3 * max(
+        _TABLE_TILE, 128 * _width(d, n_classes)
+    )
 
 
 def takes_own_rows(n: int, d: int, n_classes: int, m: int) -> bool:
@@ -83,17 +76,15 @@ def of_resamples(sample: Sample, m: int) -> Callable[[Resample], Moments]:
 
     # Lines hold residuals where a class lies far off, so that it cancels no digits. Elsewhere they
     # hold raw values, in which the usual value of a sparse feature is exactly 0.
-    counts, means, residuals = about_class_means(sample)
-    far = means**2 * counts.sum() > sample.weights @ residuals**2
-    anchors = jnp.where(far, means, 0.0)
-    membership = indicators(sample.y, K).T * sample.weights[:, None]
-    rows = _Rows(sample.X - gather(anchors, sample.y), membership, sample.weights)
+    counts, means = _class_means(sample, sample.X)
+    within = (sample.X**2 * sample.weights[:, None]).sum(0) - counts @ means**2
+    anchors = jnp.where(means**2 * counts.sum() > within, means, 0.0)
     add_up = _add_lines if _adds_lines(d, K, m) else _multiply_counts
     upper, position = np.triu_indices(d), np.zeros((d, d), np.int32)
     position[upper] = position.T[upper] = K + K * d + np.arange(len(upper[0]))
 
     def moments(resample: Resample) -> Moments:
-        sums = add_up(rows, resample)
+        sums = add_up(sample, anchors, resample)
         counts, by_class = sums[:K], sums[K : K + K * d].reshape(K, d)
         shifts = by_class * reciprocal(counts)[:, None]
         pairs = gather(sums, position)
@@ -103,22 +94,29 @@ def of_resamples(sample: Sample, m: int) -> Callable[[Resample], Moments]:
     return moments
 
 
-class _Rows(NamedTuple):
-    residuals: Float[Array, "n d"]
-    membership: Float[Array, "n K"]
-    weights: Float[Array, " n"]
+def _class_means(
+    sample: Sample, values: Float[Array, "n d"]
+) -> tuple[Float[Array, " K"], Float[Array, "K d"]]:
+    y, weights, K = sample.y, sample.weights, sample.n_classes
+    if K > DENSE_CLASSES:
+        counts, sums = (segment_sum(v, y, K) for v in (weights, values * weights[:, None]))
+    else:
+        membership = indicators(y, K) * weights
+        counts, sums = membership.sum(1), membership @ values
+    return counts, sums * reciprocal(counts)[:, None]
 
-    def table(self) -> Float[Array, "n width"]:
-        """Each row's weight by class, its residual by class, and its residual's products."""
-        residuals, membership, weights = self
-        d, K = residuals.shape[1], membership.shape[1]
-        # As one product of two choices of columns, the table is written in a single pass.
-        left = jnp.concatenate([membership, residuals * weights[:, None]], axis=1)
-        right = jnp.concatenate([jnp.ones_like(weights)[:, None], residuals], axis=1)
-        (first, second), (classes, features) = np.triu_indices(d), np.indices((K, d))
-        of_left = np.r_[:K, classes.ravel(), K + first]
-        of_right = np.r_[np.zeros(K, int), 1 + features.ravel(), 1 + second]
-        return (gather(left.T, of_left) * gather(right.T, of_right)).T
+
+def _table(
+    anchors: Float[Array, "K d"], X: Float[Array, "n d"], y: Array, weights: Float[Array, " n"]
+) -> Float[Array, "n width"]:
+    """Each row's weight by class, its residual by class, and its residual's products."""
+    K, d = anchors.shape
+    columns = jnp.concatenate([indicators(y, K), jnp.ones((1, len(X))), (X - gather(anchors, y)).T])
+    (first, second), (classes, features) = np.triu_indices(d), np.indices((K, d))
+    # As one product of two choices of columns, the table is written in a single pass.
+    left = np.r_[:K, classes.ravel(), K + 1 + first]
+    right = np.r_[np.full(K, K), K + 1 + features.ravel(), K + 1 + second]
+    return (gather(columns, left) * gather(columns, right) * weights).T
 
 
 def _width(d: int, n_classes: int) -> int:
@@ -135,8 +133,10 @@ def _of_sample(sample: Sample) -> Moments:
     return Moments(counts, means, scatter, scatter.diagonal())
 
 
-def _add_lines(rows: _Rows, resample: Resample) -> Float[Array, " width"]:
-    table = rows.table()
+def _add_lines(
+    sample: Sample, anchors: Float[Array, "K d"], resample: Resample
+) -> Float[Array, " width"]:
+    table = _table(anchors, sample.X, sample.y, sample.weights)
     n, width = table.shape
     # LLVM vectorises along a line only if it spans two or more whole registers.
     # The extra line is the zeros that positions past the resample's end point to.
@@ -152,15 +152,20 @@ def _add_lines(rows: _Rows, resample: Resample) -> Float[Array, " width"]:
     return lax.fori_loop(0, -(-resample.size // _LINES_A_STEP), add, jnp.zeros(table.shape[1]))
 
 
-def _multiply_counts(rows: _Rows, resample: Resample) -> Float[Array, " width"]:
-    (n, d), K = rows.residuals.shape, rows.membership.shape[1]
+def _multiply_counts(
+    sample: Sample, anchors: Float[Array, "K d"], resample: Resample
+) -> Float[Array, " width"]:
+    (n, d), K = sample.X.shape, sample.n_classes
     n_tiles, size = even_tiles(n, max(_TABLE_TILE // _width(d, K) // 128, 1) * 128)
     counts = resample.counts(n_tiles * size)
+    tiles = in_tiles((sample.X, sample.y, sample.weights), size)
 
-    def add(sums: Array, tile: tuple[Array, _Rows]) -> tuple[Array, None]:
-        start, tile_rows = tile
-        tile_counts = lax.dynamic_slice_in_dim(counts, start, size)
-        return sums + tile_counts.astype(float) @ tile_rows.table(), None
+    def add(tile: Array, sums: Array) -> Array:
+        table = _table(anchors, *(entry(column, tile) for column in tiles))
+        return sums + lax.dynamic_slice_in_dim(counts, tile * size, size).astype(float) @ table
 
-    tiles = jnp.arange(n_tiles) * size, in_tiles(rows, size)
-    return lax.scan(add, jnp.zeros(_width(d, K)), tiles)[0]
+    # Rows that pad the sample weigh nothing, and need cost nothing.
+    last_row = jnp.where(sample.weights > 0, jnp.arange(n), 0).max()
+    return lax.fori_loop(
+        0, 1 if n_tiles == 1 else last_row // size + 1, add, jnp.zeros(_width(d, K))
+    )

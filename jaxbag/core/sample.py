@@ -8,9 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from jaxbag.core.tiles import one_at_a_time
+
 ROUNDING = 4 * 2.0**-52
 """Numbers that differ by less than this share of their size count as equal."""
 _ROWS_FOR_ORIGIN = 1024
+_LONG_RESAMPLE = 1024
+"""Counting many resamples at once copies their rows several times. From here on that shows."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +25,9 @@ class Layout:
     """The most rows that one can hold."""
     features: int | None
     """The most features that one can hold. None stands for all, in their own order."""
-    wide: bool
-    """Whether most hold too few distinct rows for a regular covariance. Only speed rests on it."""
+    distinct: int | None = None
+    """Where most hold too few distinct rows for a regular covariance, room for those of nearly all.
+    Only speed rests on it."""
 
 
 class Resample(NamedTuple):
@@ -38,8 +43,14 @@ class Resample(NamedTuple):
 
     def counts(self, n: int) -> Int[Array, " n"]:
         """How often each of the sample's n rows was drawn."""
+
+        def count(rows: Array, draws: Array) -> Array:
+            return jnp.zeros(n, jnp.int32).at[rows].add(draws, mode="promise_in_bounds")
+
         draws = self.used().astype(jnp.int32)
-        return jnp.zeros(n, jnp.int32).at[self.rows].add(draws, mode="promise_in_bounds")
+        if len(self.rows) < _LONG_RESAMPLE:
+            return count(self.rows, draws)
+        return one_at_a_time(count, self.rows, draws)
 
 
 @jax.tree_util.register_dataclass
@@ -55,28 +66,34 @@ class Sample:
 
     def take(self, resample: Resample) -> "Sample":
         """The resample as a sample of its own. Padding weighs nothing, or is a constant feature."""
+        if len(resample.rows) > len(self.X):
+            everything = jnp.arange(len(self.X))
+            return self._select(everything, resample.counts(len(self.X)), resample.features)
         return self._select(resample.rows, resample.used(), resample.features)
 
-    def take_distinct(self, resample: Resample) -> "Sample":
-        """The same as ``take``, but a row drawn several times has all its weight in one place."""
+    def take_distinct(self, resample: Resample, room: int) -> tuple["Sample", Bool[Array, ""]]:
+        """``take`` with repeated rows merged into ``room`` rows, and whether they all fit there."""
         n, rows = len(self.X), resample.rows
-        if n <= len(rows):
-            return self._select(None, resample.counts(n), resample.features)
-        same = (rows[:, None] == rows) & resample.used()
-        times = jnp.where(jnp.tril(same, -1).any(1), 0, same.sum(1))
-        return self._select(rows, times, resample.features)
+        if n <= len(rows) ** 2:
+            rows, times = jnp.arange(n), resample.counts(n)
+        else:
+            same = (rows[:, None] == rows) & resample.used()
+            times = jnp.where(jnp.tril(same, -1).any(1), 0, same.sum(1))
+        places, needed = jnp.where(times > 0, (times > 0).cumsum() - 1, room), (times > 0).sum()
+        rows, times = (
+            jnp.zeros(room, values.dtype).at[places].set(values, mode="drop")
+            for values in (rows, times)
+        )
+        return self._select(rows, times, resample.features), needed <= room
 
-    def _select(self, rows: Array | None, times: Array, features: Array | None) -> "Sample":
-        X, y, weights, origin = self.X, self.y, self.weights, self.origin
-        if rows is not None:
-            X, y, weights = (gather(column, rows) for column in (X, y, weights))
-        if features is not None:
-            real = features < len(origin)
-            columns = jnp.where(real, features, 0)
-            rows = jnp.arange(len(X)) if rows is None else rows
-            X = jnp.where(real, gather(self.X, (rows[:, None], columns)), 0.0)
-            origin = gather(origin, columns)
-        return replace(self, X=X, y=y, weights=weights * times, origin=origin)
+    def _select(self, rows: Array, times: Array, features: Array | None) -> "Sample":
+        y, weights = gather(self.y, rows), gather(self.weights, rows) * times
+        if features is None:
+            return replace(self, X=gather(self.X, rows), y=y, weights=weights)
+        real = features < len(self.origin)
+        columns = jnp.where(real, features, 0)
+        X = jnp.where(real, gather(self.X, (rows[:, None], columns)), 0.0)
+        return Sample(X, y, weights, gather(self.origin, columns), self.n_classes)
 
 
 def origin_for(X: Any) -> Any:

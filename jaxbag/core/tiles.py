@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.custom_batching import sequential_vmap
 from jaxtyping import Array
 
 Tree = TypeVar("Tree")
@@ -36,6 +37,11 @@ def in_tiles(tree: Tree, size: int) -> Tree:
 def joined(tree: Tree, length: int) -> Tree:
     """Undo ``in_tiles``."""
     return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[:length], tree)
+
+
+def one_at_a_time(function: Callable[..., Tree], *arguments: Any) -> Tree:
+    """``function(*arguments)``, which a CPU computes in a loop under ``vmap``, not as one batch."""
+    return lax.platform_dependent(*arguments, cpu=sequential_vmap(function), default=function)
 
 
 def map_tiles(function: Callable[[Any], Tree], tree: Any, largest: int) -> Tree:

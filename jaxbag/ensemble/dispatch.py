@@ -9,7 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import jax
-import numpy as np
 
 from jaxbag.ensemble.sizes import platform
 
@@ -17,6 +16,8 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _MOST_THREADS = 32
+_WORTH_PLACING = 2**20
+"""A call copies fewer bytes than this sooner than ``device_put`` returns."""
 _COMPILER_OPTIONS = {
     # By default XLA uses half of an AVX-512 register.
     "xla_cpu_prefer_vector_width": 512,
@@ -63,9 +64,13 @@ def n_threads() -> int:
 
 
 def on_device(tree: Item) -> Item:
-    """Arrays that several calls will read, copied to the device once."""
+    """The tree with its large arrays on the device, so that several calls share one copy."""
+
+    def place(leaf: Any) -> Any:
+        return jax.device_put(leaf) if getattr(leaf, "nbytes", 0) > _WORTH_PLACING else leaf
+
     with engine_settings():
-        return jax.tree.map(lambda a: jax.device_put(a) if isinstance(a, np.ndarray) else a, tree)
+        return jax.tree.map(place, tree)
 
 
 def run_all(
@@ -88,7 +93,7 @@ def in_threads(
         with jax.default_device(device):
             return function(item)
 
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="jaxbag")
+    pool = _pool(threads)
     pending: deque[Future[Outcome]] = deque()
     try:
         for item in items:
@@ -98,7 +103,14 @@ def in_threads(
         while pending:
             yield _outcome(pending.popleft())
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        for future in pending:
+            future.cancel()
+
+
+@functools.cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    # Starting threads anew would take as long as a small fit.
+    return ThreadPoolExecutor(threads, thread_name_prefix="jaxbag")
 
 
 def _outcome(future: Future[Outcome]) -> Outcome:

@@ -33,9 +33,10 @@ def attempt(learner: Learner, sample: Sample, resamples: Resample, layout: Layou
 def fit_carefully(learner: Learner, sample: Sample, resamples: Resample, layout: Layout) -> Model:
     """The members' models, stacked, each from the learner's own ``fit``."""
     n, d = sample.X.shape
-    take = sample.take_distinct if layout.rows > n else sample.take
-    tile = sizes.members_a_tile(n, d, sample.n_classes, layout, copies_rows=True)
-    return _map(learner, lambda resample: learner.fit(take(resample)), resamples, d, tile)
+    tile = sizes.members_a_tile(
+        n, d, sample.n_classes, sizes.careful(n, d, layout), copies_rows=True
+    )
+    return _map(learner, lambda resample: learner.fit(sample.take(resample)), resamples, d, tile)
 
 
 def refit_unsure(

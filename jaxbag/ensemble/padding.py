@@ -4,10 +4,10 @@ A compilation takes about a second, so the cheaper a job is, the more padding it
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from jaxbag.core.sample import Layout
 from jaxbag.ensemble import sizes
+from jaxbag.ensemble.resample import Scheme
 
 _USUAL_BLOCK, _LARGE_BLOCK = 50, 1000
 _SMALL_BLOCKS = (1, 2, 5, 10, 25)
@@ -36,13 +36,13 @@ def padded_rows(rows: int, features: int, n_classes: int, wide: bool, n_members:
     return padded(rows, lambda rows: n_members * operations(rows, features, n_classes, wide))
 
 
-def padded_problem(n: int, d: int, n_classes: int, layout: Layout) -> tuple[int, Layout]:
+def padded_problem(n: int, d: int, n_classes: int, scheme: Scheme) -> tuple[int, Layout]:
     """The capacity of a bagged sample, and the layout that holds its resamples."""
-    m, f, wide = layout.rows, layout.features, layout.wide
+    m, f, wide = scheme.m, scheme.n_features, scheme.layout.distinct is not None
     if f is not None:
         f = min(padded(f, lambda f: _USUAL_BLOCK * operations(m, f, n_classes, wide)), d)
     n, m = (padded_rows(rows, f or d, n_classes, wide, _USUAL_BLOCK) for rows in (n, m))
-    return n, replace(layout, rows=m, features=f)
+    return n, scheme.resized(n, m, f).layout
 
 
 def padded_members(n_members: int, d: int, n_classes: int) -> int:
@@ -58,7 +58,8 @@ def members_a_block(n_members: int, cost: int, shares_work: bool, most: int) -> 
         return _LARGE_BLOCK
     wanted = _USUAL_BLOCK
     if not shares_work:
-        wanted = next((size for size in _SMALL_BLOCKS if size * cost >= call), wanted)
+        # Each call also takes and first touches its working memory, so it should not be too short.
+        wanted = next((size for size in _SMALL_BLOCKS if size * cost >= 2 * call), wanted)
     elif n_members <= 10 and _USUAL_BLOCK * cost > 8 * _LIGHT:
         wanted = 10
     return max(size for size in (*_SMALL_BLOCKS, _USUAL_BLOCK) if size <= min(wanted, most))

@@ -4,7 +4,7 @@ No draw depends on how many others are made, so more repetitions or members exte
 what came before as it was. So do more rows, unless they are shared out between classes.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +15,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, UInt64
 from jaxbag.core import splitmix
 from jaxbag.core.sample import Layout, Resample, gather
 from jaxbag.core.shuffle import shuffled
+from jaxbag.ensemble.sizes import rows_when_merged
 
 # A member's stream gives its rows from position 0 on. These lie far past any row.
 _FEATURES, _ROUNDING_OFFSET, _SHUFFLES = 2**32, 2**32 + 1, 2**33
@@ -33,6 +34,11 @@ class Scheme:
     layout: Layout = field(metadata={"static": True})
     bootstrap: bool = field(default=True, metadata={"static": True})
     stratify: bool = field(default=False, metadata={"static": True})
+
+    def resized(self, n: int, rows: int, features: int | None) -> "Scheme":
+        """The same draws, in a layout with more room, from a sample of up to n rows."""
+        distinct = self.layout.distinct and rows_when_merged(n, rows, self.bootstrap)
+        return replace(self, layout=Layout(rows, features, distinct))
 
 
 class Urn(NamedTuple):

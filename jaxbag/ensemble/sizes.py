@@ -1,5 +1,7 @@
 """How much to take on at a time. Sizes count float64 numbers and depend on shapes alone."""
 
+import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -12,6 +14,8 @@ from jaxbag.core.sample import Layout
 class DeviceSizes(NamedTuple):
     cache: int
     """The working set that runs fastest: a CPU wants it in cache, and a GPU wants to be filled."""
+    core: int
+    """The same for work that passes over its numbers many times: one core's own cache."""
     memory: int
     """The working set not to exceed."""
     block: int
@@ -28,6 +32,7 @@ class DeviceSizes(NamedTuple):
 
 _CPU = DeviceSizes(
     cache=2**21,
+    core=2**19,
     memory=2**24,
     block=2**27,
     call=2**26,
@@ -37,6 +42,7 @@ _CPU = DeviceSizes(
 )
 _ACCELERATOR = DeviceSizes(
     cache=2**30,
+    core=2**30,
     memory=2**28,
     block=2**33,
     call=2**36,
@@ -59,10 +65,29 @@ def platform() -> str:
 
 def layout_for(n: int, d: int, K: int, m: int, f: int | None, bootstrap: bool = True) -> Layout:
     """The layout of resamples of exactly m of n rows, and f of d features."""
-    distinct = n * (1 - (1 - 1 / n) ** m) if bootstrap else m
-    classes = K * (1 - (1 - 1 / K) ** m)
+    distinct = _distinct_rows(n, m)[0] if bootstrap else m
+    classes = _distinct_rows(K, m)[0]
     # With very many classes the rank is low too, but the features still give the smaller matrix.
-    return Layout(m, f, wide=distinct - classes < (f or d) and min(n, m) <= 2 * (f or d) + 4)
+    wide = distinct - classes < (f or d) and min(n, m) <= 2 * (f or d) + 4
+    return Layout(m, f, rows_when_merged(n, m, bootstrap) if wide else None)
+
+
+def careful(n: int, d: int, layout: Layout) -> Layout:
+    """The layout as a learner's own ``fit`` sees it, which has room for any resample."""
+    rows = min(n, layout.rows)
+    return replace(layout, distinct=rows if (layout.features or d) > rows else None)
+
+
+def rows_when_merged(n: int, m: int, bootstrap: bool) -> int:
+    """Room for the distinct rows of all but about one resample in 100,000."""
+    mean, deviation = _distinct_rows(n, m)
+    return min(n, m, math.ceil(mean + 4.3 * deviation) if bootstrap else m)
+
+
+def _distinct_rows(n: int, m: int) -> tuple[float, float]:
+    """The mean and, roughly, the standard deviation of how many of n rows m draws reach."""
+    missed = (1 - 1 / n) ** m
+    return n * (1 - missed), math.sqrt(max(n * missed * (1 - (1 + m / n) * missed), 0) + 0.25)
 
 
 def to_store(d: int, K: int) -> int:
@@ -73,8 +98,8 @@ def to_store(d: int, K: int) -> int:
 def to_fit(n: int, d: int, K: int, layout: Layout, copies_rows: bool) -> int:
     """The working memory of one member's fit."""
     m, f = layout.rows, layout.features or d
-    side = min(n, m) if layout.wide else f
-    rows = m * (3 * f + 2 * min(K, DENSE_CLASSES) + 6) if copies_rows else n + m
+    side, held = layout.distinct or f, layout.distinct or min(n, m)
+    rows = held * (3 * f + 2 * min(K, DENSE_CLASSES) + 6) + 2 * m if copies_rows else n + m
     return rows + 5 * side**2 + K * (4 * K + f * (8 + min(K, FEW_CLASSES))) + to_store(d, K)
 
 
@@ -82,13 +107,13 @@ def members_a_tile(n: int, d: int, K: int, layout: Layout, copies_rows: bool) ->
     """How many members to fit at a time."""
     device = device_sizes()
     # Members that share work must not get fewer as the rows grow, or time would outgrow the rows.
-    room = min(device.cache, device.memory) if copies_rows else max(device.memory, 8 * n * d)
+    room = min(device.core, device.memory) if copies_rows else max(device.memory, 8 * n * d)
     return max(room // to_fit(n, d, K, layout, copies_rows), 1)
 
 
 def to_combine(d: int, n_classes: int) -> int:
     """The working memory of classifying one row."""
-    return 3 * d + 3 * device_sizes().members_a_step * n_classes
+    return 2 * d + 2 * device_sizes().members_a_step * n_classes
 
 
 def rows_a_tile(d: int, n_classes: int) -> int:

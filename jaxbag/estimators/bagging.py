@@ -123,7 +123,7 @@ class Bagging(FittedMembers):
         oob, budget = checks.check_flag("oob_score", self.oob_score), memory.budget(self.max_memory)
         if oob and not scheme.bootstrap and scheme.m == len(data.X):
             raise ValueError(out_of_bag.NO_ROW_LEFT_OUT)
-        plan = fitting.plan_members(learner, data, n_members, scheme.layout, oob, budget)
+        plan = fitting.plan_members(learner, data, n_members, scheme, oob, budget)
         draws = given is None or scheme.n_features is not None
         seed = seed_for(self.random_state if draws else 0)
         resampler = Resampler.of(scheme, data, seed, given).padded(plan.n, plan.layout)

@@ -74,7 +74,7 @@ def _batches(
     )
     model_bytes = memory.NUMBER * sizes.to_store(d, K)
     a_call = min(2 * n_models * model_bytes, memory.NUMBER * device.cache + 40 * model_bytes)
-    a_row = memory.NUMBER * (d + sizes.to_combine(d, K)) + 6 * result_bytes
+    a_row = memory.NUMBER * 2 * sizes.to_combine(d, K) + 6 * result_bytes
     least = a_call + _BATCHES[0] * a_row
     held = n_models * model_bytes + n * result_bytes
     job = f"Classifying {n:,} rows"

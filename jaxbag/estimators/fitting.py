@@ -1,6 +1,5 @@
 """Fitting as estimators do it: NumPy in and out, padded to a few shapes, in blocks of members."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -12,8 +11,10 @@ from jaxbag.core.protocols import HasShortcut, Learner, Model
 from jaxbag.core.sample import Layout, Resample, Sample, origin_for
 from jaxbag.core.status import Status
 from jaxbag.ensemble import fit, padding, sizes
+from jaxbag.ensemble.blas import one_thread_a_call
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import kernel, n_threads, on_device, run_all
+from jaxbag.ensemble.resample import Scheme
 from jaxbag.estimators import memory
 from jaxbag.estimators.resampling import Resampler
 from jaxbag.estimators.validation import TrainingSet
@@ -40,7 +41,9 @@ def plan_single(data: TrainingSet, budget: int) -> int:
     """The rows to pad the sample to, or a ``ValueError`` if its fit would pass the budget."""
     (n, d), K = data.X.shape, len(data.classes)
     rows = padding.padded_rows(n, d, K, wide=d > n, n_members=1)
-    numbers = 2 * rows * d + sizes.to_fit(rows, d, K, Layout(rows, None, d > rows), True)
+    numbers = 2 * rows * d + sizes.to_fit(
+        rows, d, K, sizes.careful(rows, d, Layout(rows, None)), True
+    )
     job = f"Fitting {n:,} rows of {d:,} features in {K} classes"
     memory.spare(budget, memory.NUMBER * numbers, job, "Use fewer rows or features")
     return rows
@@ -56,16 +59,16 @@ def fit_single(learner: Learner, data: TrainingSet, budget: int) -> Ensemble:
 
 
 def plan_members(
-    learner: Learner, data: TrainingSet, n_members: int, layout: Layout, oob: bool, budget: int
+    learner: Learner, data: TrainingSet, n_members: int, scheme: Scheme, oob: bool, budget: int
 ) -> Plan:
     """The plan, or a ``ValueError`` if even one member at a time would pass the budget."""
-    d, K, m = data.X.shape[1], len(data.classes), layout.rows
-    n, layout = padding.padded_problem(len(data.X), d, K, layout)
+    d, K, m = data.X.shape[1], len(data.classes), scheme.m
+    n, layout = padding.padded_problem(len(data.X), d, K, scheme)
     f, capacity = layout.features or d, padding.padded_members(n_members, d, K)
     # The sample and the models each exist on the host and on the device.
     held = 2 * (n * (d + 4) + capacity * sizes.to_store(d, K)) + oob * n * (d + capacity // 32)
     shares = isinstance(learner, HasShortcut) and not learner.copies_rows(n, d, K, layout)
-    passes = [(layout, shares), (replace(layout, wide=f > min(n, layout.rows)), False)]
+    passes = [(layout, shares), (sizes.careful(n, d, layout), False)]
     shared = [table_memory(n, d, K) if shares else 0 for _, shares in passes]
     each = [sizes.to_fit(n, d, K, layout, not shares) + oob * n for layout, shares in passes]
 
@@ -85,8 +88,8 @@ def plan_members(
         most = (room // threads - common) // own
         if shares:
             most = min(most, sizes.members_a_tile(n, d, K, layout, copies_rows=False))
-        rows = min(n, layout.rows) if layout_of_pass.wide else layout.rows
-        cost = padding.operations(rows, f, K, layout_of_pass.wide)
+        distinct = layout_of_pass.distinct
+        cost = padding.operations(distinct or min(n, layout.rows), f, K, distinct is not None)
         blocks.append(Blocks(padding.members_a_block(n_members, cost, shares, most), threads))
     return Plan(n, layout, capacity, *blocks)
 
@@ -116,8 +119,9 @@ def fit_members(
                 whole[some] = part[: len(some)]
         return results
 
-    models, in_bag = fit_all(np.arange(n_members), plan.quick, False, None)
-    fit_all(np.flatnonzero(models.status == Status.UNSURE), plan.careful, True, (models, in_bag))
+    with one_thread_a_call:
+        models, in_bag = results = fit_all(np.arange(n_members), plan.quick, False, None)
+        fit_all(np.flatnonzero(models.status == int(Status.UNSURE)), plan.careful, True, results)
     return Ensemble(learner, models, origin, data.bounds, n_members), in_bag
 
 

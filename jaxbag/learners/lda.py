@@ -11,6 +11,7 @@ base is put among the classes that are close enough to need the digits.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
@@ -79,9 +80,17 @@ class LinearDiscriminant:
         return self._from_rows(sample, wide=d > n, careful=True)
 
     def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], LDAModel]:
+        def wide(resample: Resample, room: int) -> LDAModel:
+            merged, whole = sample.take_distinct(resample, room)
+            model = self._from_rows(merged, wide=True, careful=False)
+            return model._replace(status=jnp.where(whole, model.status, Status.UNSURE))
+
+        if layout.distinct is not None:
+            return partial(wide, room=layout.distinct)
         if self._needs_rows(layout):
-            take = sample.take_distinct if layout.wide else sample.take
-            return lambda resample: self._from_rows(take(resample), layout.wide, careful=False)
+            return lambda resample: self._from_rows(
+                sample.take(resample), wide=False, careful=False
+            )
         moments_of = moments.of_resamples(sample, layout.rows)
         return lambda resample: self._from_moments(sample, moments_of(resample))
 
@@ -123,7 +132,7 @@ class LinearDiscriminant:
         return isinstance(self.shrinkage, str)
 
     def _needs_rows(self, layout: Layout) -> bool:
-        return layout.wide or self._automatic or layout.features is not None
+        return self._automatic or layout.distinct is not None or layout.features is not None
 
     def _divisor(self, counts: Float[Array, " K"]) -> Float[Array, ""]:
         return total(counts) if self.covariance == "mle" else _freedom(counts)

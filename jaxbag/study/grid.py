@@ -70,8 +70,9 @@ def recipe(name: str, method: Method, cell: Mapping[str, Any], data: TrainingSet
         if isinstance(method, Bagging):
             bagged = method.recipe(data)
             assert bagged.scheme is not None
-            layout = bagged.scheme.layout
-            fitting.plan_members(bagged.learner, data, bagged.n_members, layout, False, budget)
+            fitting.plan_members(
+                bagged.learner, data, bagged.n_members, bagged.scheme, False, budget
+            )
             return bagged
         learner = method.learner(data)
         fitting.plan_single(data, budget)

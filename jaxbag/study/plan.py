@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -64,9 +63,9 @@ def plan(
         learner, n_members, scheme, _, _ = recipes[positions[0]]
         block, tile = 1, 1
         if scheme is not None:
-            layout = replace(scheme.layout, rows=capacities[scheme.m, scheme.layout.wide])
-            scheme = replace(scheme, layout=layout)
-            block, tile = _block_and_tile(dimensions, n_members, layout, block_size)
+            capacity = capacities[scheme.m, scheme.layout.distinct is not None]
+            scheme = scheme.resized(dimensions.n, capacity, scheme.n_features)
+            block, tile = _block_and_tile(dimensions, n_members, scheme.layout, block_size)
         from_data = tuple(isinstance(domain, str) for domain in domains)
         job = Job(
             Shape(n_members, rules, from_data, curves, block, tile),
@@ -91,7 +90,8 @@ def _capacities(recipes: Sequence[Recipe], d: int, repetitions: int) -> dict[tup
     schemes = [recipe.scheme for recipe in recipes if recipe.scheme is not None]
     capacities: dict[tuple[int, bool], int] = {}
     largest: dict[bool, int] = {}
-    for m, wide in sorted({(scheme.m, scheme.layout.wide) for scheme in schemes}, reverse=True):
+    kinds = {(scheme.m, scheme.layout.distinct is not None) for scheme in schemes}
+    for m, wide in sorted(kinds, reverse=True):
         capacity = largest.setdefault(wide, m)
         if members * (capacity - m) * d * min(d, capacity) > _NUMBERS_A_COMPILATION:
             largest[wide] = m
@@ -105,7 +105,8 @@ def _block_and_tile(
     """Repetitions in one call, and in one batch within it. Neither depends on a study's length."""
     n, d, n_classes, n_test = dimensions
     device = sizes.device_sizes()
-    fitting = n_members * sizes.to_fit(n, d, n_classes, layout, copies_rows=True) // 3
+    # About a quarter of a fit's memory is in use at any one moment.
+    fitting = n_members * sizes.to_fit(n, d, n_classes, layout, copies_rows=True) // 4
     scoring = min(n_test, sizes.rows_a_tile(d, n_classes)) * sizes.to_combine(d, n_classes)
     tile = min(max(device.cache // (fitting + scoring), 1), device.repetitions)
     if block_size is not None:

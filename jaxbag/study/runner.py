@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
+from jaxbag.ensemble.blas import one_thread_a_call
 from jaxbag.ensemble.dispatch import in_threads, n_threads, on_device
 from jaxbag.estimators.failures import far_groups_error
 from jaxbag.study.kernel import Block, Source, run_block
@@ -53,9 +54,10 @@ def run_jobs(
         for start in range(0, job.repetitions, job.shape.block)
     )
     total = sum(job.repetitions for job in jobs if job.scheme is not None)
-    with tqdm(
-        total=total, unit=" repetitions", leave=False, delay=0.5, disable=not progress
-    ) as bar:
+    with (
+        one_thread_a_call,
+        tqdm(total=total, unit=" repetitions", leave=False, delay=0.5, disable=not progress) as bar,
+    ):
         for job, start, block in in_threads(run, tasks, n_threads()):
             count = min(job.shape.block, job.repetitions - start)
             for position, column in job.columns.items():
