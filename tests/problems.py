@@ -10,6 +10,7 @@ COMBINATIONS = [
     ("distance", "manhattan"),
     ("distance", "euclidean"),
 ]
+RULES = "vote", "average", "posterior", "distance"
 A = np.array([[0.0], [1], [2], [4], [5], [6]]), np.array([0, 0, 0, 1, 1, 1])
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from jaxbag import LDA, Bagging, Holdout, Study
@@ -35,6 +36,8 @@ BAD_DATA = [
     (X, pd.Series(["a", "b", None, "a"] * 5), "y holds a missing value.*row 2"),
     (X, Y[:-1], "20 rows, but y has 19"),
     (X[:, 0], Y, "2D array"),
+    (sparse.csr_array(X), Y, "dense data is required"),
+    (FRAME.rename(columns={"age": 0}), Y, "mixes column names"),
     (X[:0], Y[:0], "0 sample"),
     (X, np.c_[Y, Y], "1d array"),
     (X, ["a"] * 20, "only one class, 'a'"),
@@ -72,6 +75,14 @@ def test_bad_data(compilations, X, y, message):
         ({"max_samples": 75.0}, "max_samples must be a whole number"),
         ({"max_samples": -3}, "max_samples"),
         ({"max_samples": True}, "max_samples"),
+        ({"max_samples": 21, "bootstrap": False}, "21 rows without replacement.*only 20"),
+        ({"max_samples": 1, "stratify": True}, "each of the 2 classes"),
+        ({"max_features": 3}, "max_features must be an integer from 1 to 2"),
+        ({"max_features": "sqrt"}, "max_features must be a whole number"),
+        ({"bootstrap": "False"}, "bootstrap must be True or False"),
+        ({"stratify": Y}, "stratify must be True or False"),
+        ({"max_memory": "2 bushels"}, "max_memory must be"),
+        ({"max_memory": "1 kB"}, "the budget is 1000 bytes"),
         ({"estimator": LinearDiscriminantAnalysis()}, "jaxbag.LDA"),
     ],
 )
@@ -81,6 +92,62 @@ def test_bad_settings(compilations, settings, message):
     with pytest.raises(ValueError, match=f"Method 'bag': .*{message}"):
         Study(Holdout(X, Y, Z, TRUTH), {"bag": Bagging(**settings)})
     assert not compilations
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"priors": [-0.1, 1.1]}, "negative"),
+        ({"priors": [np.nan, 0.5]}, "NaN"),
+        ({"priors": [0.2, 0.3, 0.5]}, "wrong length.*2 classes"),
+        ({"priors": 0.5}, "wrong length"),
+        ({"priors": [1, 1]}, "sum to 1, not 2"),
+        ({"priors": ["0.5", "0.5"]}, "must be numbers"),
+        ({"priors": {"a": 0.5, "b": 0.5}}, r"classes are \[0, 1\]"),
+        ({"shrinkage": 1.5}, "shrinkage must be"),
+        ({"shrinkage": np.nan}, "shrinkage must be"),
+        ({"shrinkage": True}, "shrinkage must be"),
+        ({"shrinkage": "Auto"}, "or 'auto'"),
+        ({"covariance": "MLE"}, "Did you mean 'mle'"),
+        ({"n_components": 2}, "n_components must be an integer from 1 to 1"),
+    ],
+)
+def test_bad_learners(compilations, settings, message):
+    for estimator in LDA(**settings), Bagging(LDA(**settings)):
+        with pytest.raises(ValueError, match=message):
+            estimator.fit(X, Y)
+    assert not compilations
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        (spoilt(np.ones(20), -1), "-1 in row 3"),
+        (spoilt(np.ones(20), np.nan), "nan in row 3"),
+        (spoilt(np.ones(20), np.inf), "inf in row 3"),
+        (np.ones(19), "20 rows, but sample_weight"),
+        (np.zeros(20), "Every sample_weight is zero"),
+        (["a"] * 20, "must hold numbers"),
+        (Y, "only one class with a positive sample_weight"),
+    ],
+)
+def test_bad_weights(compilations, weights, message):
+    for estimator in LDA(), Bagging():
+        with pytest.raises(ValueError, match=message):
+            estimator.fit(X, Y, weights)
+    assert not compilations
+
+
+def test_weights_that_cannot_be_drawn_by():
+    with pytest.raises(ValueError, match="one or the other"):
+        Bagging().fit(X, Y, np.ones(20), [[0, 1, 2]])
+    with pytest.raises(ValueError, match=r"class 1 should fill 13\.2 rows.*only 9"):
+        Bagging(max_samples=15, bootstrap=False, stratify=True).fit(X, Y, 1 + 8 * Y)
+
+
+def test_scoring_against_labels_of_another_type():
+    with pytest.raises(ValueError, match="Use one type"):
+        LDA().fit(X, Y).score(X, Y.astype(str))
 
 
 @pytest.mark.parametrize(

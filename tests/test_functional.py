@@ -66,6 +66,25 @@ def test_bad_traced_values_show_in_the_results(float64):
     assert set(classes.tolist()) == {-1}
 
 
+def test_traced_settings_and_feature_subsets(float64):
+    X, y, Z, _ = gaussian(40, 5, 2)
+    indices, features = resamples(40, 6, 30), np.array(jb.draw_features(0, 5, 6, 3))
+
+    @jax.jit
+    @jax.vmap
+    def run(shrinkage, first_prior):
+        learner = jb.LinearDiscriminant([first_prior, 1 - first_prior], shrinkage, "mle")
+        ensemble = jb.fit(learner, X, y, indices, 2, features)
+        return ensemble.models.status, jb.combine(ensemble, Z, "posterior")
+
+    status, shares = run(jnp.array([0.3, 1.5, 0.3]), jnp.array([0.2, 0.2, -0.1]))
+    assert status[:, 0].tolist() == [Status.OK, Status.BAD_INPUT, Status.BAD_INPUT]
+    settings = {"priors": [0.2, 0.8], "shrinkage": 0.3, "covariance": "mle"}
+    members = reference.fit_members(X, y, indices, features, **settings)
+    expected = reference.predict_proba(members, Z, "posterior")
+    np.testing.assert_allclose(shares[0], expected, rtol=0, atol=1e-9)
+
+
 def test_narrow_index_types_do_not_wrap(float64):
     X, y, _, _ = gaussian(300, 2, 2)
     ensemble = jb.fit(LEARNER, X, y, resamples(127, 4, 20).astype(np.int8), 2)
@@ -90,6 +109,10 @@ def test_float32_is_refused_with_the_remedy():
         ({"X": np.arange(60).reshape(30, 2) * 1e-170}, "Rescale"),
         ({"y": ["a", "b"] * 15}, "30 integers"),
         ({"learner": LDA()}, "LinearDiscriminant"),
+        ({"learner": jb.LinearDiscriminant(shrinkage=2)}, "shrinkage"),
+        ({"learner": jb.LinearDiscriminant([0.5, 0.6])}, "sum to 1"),
+        ({"features": [[0, 0]]}, "twice"),
+        ({"features": [[2]]}, "columns of X are numbered 0 to 1"),
         ({"n_classes": 1}, "n_classes"),
     ],
 )

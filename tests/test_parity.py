@@ -10,9 +10,12 @@ from tests.problems import COMBINATIONS, gaussian, resamples
 pytestmark = pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
 
 
-def assert_equals_reference(X, y, Z, indices, combinations=COMBINATIONS, domain="data"):
-    members = reference.fit_members(X, y, indices)
-    bag = Bagging(domain=domain).fit(X, y, indices=indices)
+def assert_equals_reference(
+    X, y, Z, indices, combinations=COMBINATIONS, domain="data", max_features=1.0, **settings
+):
+    bag = Bagging(LDA(**settings), max_features=max_features, domain=domain, random_state=0)
+    bag.fit(X, y, indices=indices)
+    members = reference.fit_members(X, y, indices, bag.estimators_features_, **settings)
     assert np.sum(bag.status_ == Status.OK) == len(members)
     box = reference.bounding_box(X) if isinstance(domain, str) else domain
     for rule, metric in combinations:
@@ -21,6 +24,8 @@ def assert_equals_reference(X, y, Z, indices, combinations=COMBINATIONS, domain=
         np.testing.assert_allclose(
             combined.predict_proba(Z), expected, rtol=0, atol=1e-9, err_msg=f"{rule} {metric}"
         )
+        if y.max() > 1 and rule != "distance":
+            continue  # only two classes have a path of their own to the choice
         second, first = np.sort(expected)[:, -2:].T
         decided = (first - second > 1e-9) | (rule == "vote")
         np.testing.assert_array_equal(combined.predict(Z)[decided], expected.argmax(1)[decided])
@@ -47,6 +52,59 @@ def assert_equals_reference(X, y, Z, indices, combinations=COMBINATIONS, domain=
 def test_every_rule_and_metric(n, d, n_classes, m):
     X, y, Z, _ = gaussian(n, d, n_classes, seed=d)
     assert_equals_reference(X, y, Z, resamples(n, 23, m))
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "n_classes", "m"),
+    [
+        pytest.param(80, 2, 2, 43, id="narrow table"),
+        pytest.param(90, 9, 4, 14, id="absent classes"),
+        pytest.param(40, 50, 3, 30, id="wide"),
+    ],
+)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"shrinkage": 0.3, "covariance": "mle", "priors": True},
+        {"shrinkage": "auto"},
+        {"max_features": 0.5},
+    ],
+    ids=str,
+)
+def test_settings(n, d, n_classes, m, settings):
+    X, y, Z, _ = gaussian(n, d, n_classes, seed=d)
+    if "priors" in settings:
+        settings = settings | {"priors": np.random.default_rng(0).dirichlet(np.ones(n_classes))}
+    assert_equals_reference(X, y, Z, resamples(n, 23, m), COMBINATIONS[2:5], **settings)
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "n_classes", "m"),
+    [
+        pytest.param(40, 50, 3, 200, id="wide, with long resamples"),
+        pytest.param(1100, 50, 3, 14, id="wide, from a long sample"),
+        pytest.param(700, 260, 2, 700, id="too many features for a table"),
+        pytest.param(400, 3, 40, 400, id="too many classes for their indicators"),
+    ],
+)
+def test_other_paths_to_the_fit(n, d, n_classes, m):
+    X, y, Z, _ = gaussian(n, d, n_classes, n_test=10)
+    assert_equals_reference(X, y, Z, resamples(n, 4, m), COMBINATIONS[2:3])
+
+
+@pytest.mark.parametrize("shrinkage", [0, 0.1])
+def test_wide_resamples_that_the_shortcut_cannot_take(shrinkage):
+    X, y, Z, _ = gaussian(64, 70, 2)
+    X[1], y[1] = X[0], y[0]
+    every_row, twin_rows = np.arange(64), np.arange(64) % 20
+    assert_equals_reference(X, y, Z, [every_row, twin_rows], COMBINATIONS[2:3], shrinkage=shrinkage)
+
+
+def test_constant_and_rare_features_need_no_second_kernel(compilations):
+    X, y, Z, _ = gaussian(200, 9, 2)
+    X[:, 0], X[:, 1] = 0.1, np.arange(200) < 2
+    assert_equals_reference(X, y, Z, resamples(200, 30, 200), COMBINATIONS[3:4])
+    assert compilations.count("jit(_fit_block)") == 1
 
 
 @pytest.mark.parametrize(("d", "n_classes"), [(2, 2), (9, 4)])

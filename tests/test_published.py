@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix
 
-from jaxbag import LDA, reference
+from jaxbag import LDA, Bagging, reference
 
 
 def test_ripley_errors(ripley):
@@ -41,6 +41,15 @@ def test_esl_table_4_1(published, ripley):
     X, y, X_test, y_test = split("vowel", published, ripley)
     lda = LDA().fit(X, y)
     assert (np.sum(lda.predict(X) != y), np.sum(lda.predict(X_test) != y_test)) == (167, 257)
+
+
+def test_khans_tumours_in_esl_chapter_18(published):
+    train, test = published("khan_train"), published("khan_test")
+    X, X_test = train.drop(columns="y"), test.drop(columns="y")
+    assert X.shape == (63, 2308)
+    assert np.sum(LDA(shrinkage=1).fit(X, train.y).predict(X_test) != test.y) == 5
+    bag = Bagging(LDA(shrinkage=1)).fit(X, train.y, indices=[np.arange(63)])
+    assert np.sum(bag.predict(X_test) != test.y) == 5
 
 
 def test_islr_tables_4_4_and_4_5(published):

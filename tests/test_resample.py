@@ -1,11 +1,15 @@
 """The generator: known answers, addressing and statistics."""
 
+import itertools
+import math
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from jaxbag import Bagging, functional
 from jaxbag.core import splitmix
+from tests.problems import A, gaussian
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -58,3 +62,80 @@ def test_resamples_hold_the_expected_share_of_rows():
     distinct = [len(set(rows)) for rows in functional.draw(1, 250, 2000, 250).tolist()]
     expected = 250 * (1 - (1 - 1 / 250) ** 250)
     assert abs(np.mean(distinct) - expected) < 4 * stats.sem(distinct)
+
+
+def is_uniform(counts):
+    return 1e-4 < stats.chisquare(counts).pvalue < 1 - 1e-4
+
+
+@pytest.mark.parametrize(("n", "m"), [(2, 2), (3, 3), (6, 6), (8, 4), (100, 2)])
+def test_without_replacement_every_ordered_choice_is_as_likely(n, m):
+    rows = np.asarray(functional.draw(0, n, 200_000, m, bootstrap=False))
+    assert (np.diff(np.sort(rows)) > 0).all()
+    counts = np.unique(rows @ n ** np.arange(m), return_counts=True)[1]
+    assert len(counts) == math.perm(n, m)
+    assert is_uniform(counts)
+
+
+def test_a_large_subsample_has_the_hypergeometric_overlap_with_any_set():
+    rows = np.asarray(functional.draw(0, 1001, 20_000, 500, bootstrap=False))
+    for overlap in (rows < 500).sum(1), (rows % 2).sum(1):
+        law = stats.hypergeom(1001, 500, 500)
+        assert overlap.mean() == pytest.approx(law.mean(), abs=4 * stats.sem(overlap))
+        assert overlap.var() == pytest.approx(law.var(), rel=4 * (2 / 20_000) ** 0.5)
+
+
+def test_feature_subsets():
+    features = np.asarray(functional.draw_features(3, 6, 30_000, 3))
+    assert (np.diff(np.sort(features)) > 0).all()
+    assert is_uniform(np.unique((2**features).sum(1), return_counts=True)[1])
+    bag = Bagging(max_features=0.5, random_state=3).fit(*gaussian(40, 6, 2)[:2])
+    np.testing.assert_array_equal(bag.estimators_features_, np.sort(features[:50]))
+
+
+@pytest.mark.parametrize("bootstrap", [True, False])
+@pytest.mark.parametrize(
+    ("sizes", "m", "expected"),
+    [
+        ((30, 10, 20), 12, (6, 2, 4)),
+        ((30, 30), 5, (2.5, 2.5)),
+        ((58, 1, 1), 6, (4, 1, 1)),
+        ((3,) * 20, 60, (3,) * 20),
+    ],
+)
+def test_stratified_resamples_keep_the_shares_and_every_class(sizes, m, expected, bootstrap):
+    y = np.random.default_rng(0).permutation(np.repeat(range(len(sizes)), sizes))
+    rows = functional.draw(0, 60, 4000, m, bootstrap=bootstrap, stratify=y, n_classes=len(sizes))
+    counts = np.eye(len(sizes))[y[rows]].sum(1)
+    assert (abs(counts - expected) < 1).all()
+    np.testing.assert_allclose(counts.mean(0), expected, atol=0.035)
+    assert (np.diff(np.sort(rows)) > 0).all() != bootstrap
+    if m < 60:
+        assert stats.chisquare(np.bincount(rows.ravel())[y == 0]).pvalue > 1e-4
+    bag = Bagging(max_samples=m, bootstrap=bootstrap, stratify=True, random_state=0)
+    np.testing.assert_array_equal(bag.fit(np.arange(60)[:, None], y).estimators_samples_, rows[:50])
+
+
+@pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
+@pytest.mark.parametrize("stratify", [False, True])
+def test_weights_are_the_chances_of_being_drawn(stratify):
+    weights = np.array([9, 1, 2, 3, 1, 0])
+    bag = Bagging(n_estimators=5000, max_samples=8, stratify=stratify, random_state=0)
+    rows = bag.fit(*A, weights).estimators_samples_
+    assert stats.chisquare(np.bincount(rows.ravel()), weights[:5] / 16 * rows.size).pvalue > 1e-4
+    assert (A[1][rows].sum(1) == 2).all() == stratify
+
+
+@pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
+@pytest.mark.parametrize("stratify", [False, True])
+def test_weighted_draws_without_replacement_are_successive(stratify):
+    weights, y = np.array([5, 1, 2, 3, 4, 1]), np.array([1, 0, 1, 0, 0, 1])
+    bag = Bagging(None, 20_000, 4, bootstrap=False, stratify=stratify, random_state=0)
+    rows = bag.fit(A[0], y, weights).estimators_samples_
+    assert (np.diff(np.sort(rows)) > 0).all()
+    chances = weights * (y == 1) if stratify else weights
+    total, pairs = chances.sum(), list(itertools.permutations(np.flatnonzero(chances), 2))
+    expected = [20_000 * chances[i] / total * chances[j] / (total - chances[i]) for i, j in pairs]
+    drawn = rows[:, 2:] if stratify else rows[:, :2]
+    observed = [(drawn == pair).all(1).sum() for pair in pairs]
+    assert stats.chisquare(observed, expected).pvalue > 1e-4

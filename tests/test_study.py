@@ -217,3 +217,26 @@ def test_the_progress_bar_counts_repetitions(ripley, capsys, monkeypatch):
     assert "/6 [" in capsys.readouterr().err
     study.run(progress=False)
     assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"stratify": True, "bootstrap": False}, {"max_features": 4, "max_samples": 30}],
+    ids=str,
+)
+def test_a_study_honours_every_setting_of_its_methods(settings):
+    X, y, Z, truth = gaussian(60, 8, 3, n_test=400)
+    bag = Bagging(n_estimators=9, max_samples=11).set_params(**settings)
+    methods = {"lda": LDA([0.6, 0.2, 0.2], covariance="mle"), "bag": bag}
+    grid = {"estimator__shrinkage": [0.1, 0.9], "shrinkage": ["auto"]}
+    errors = Study(Holdout(X, y, Z, truth), methods, grid, repetitions=1, seed=4).run().errors()
+    expected = [
+        np.mean(method.fit(X, y).predict(Z) != truth)
+        for shrinkage in (0.1, 0.9)
+        for method in (
+            methods["lda"].set_params(shrinkage="auto"),
+            bag.set_params(estimator__shrinkage=shrinkage, random_state=4),
+        )
+    ]
+    assert errors.error.tolist() == expected
+    assert expected[1] != expected[3]

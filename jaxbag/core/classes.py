@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import SHORT_AXIS, entry, slices
+from jaxbag.core.arithmetic import SHORT_AXIS, entry, slices, total
 
 _Leader = tuple[Array, Array]
 
@@ -44,6 +44,12 @@ def ballot(
 def signed(choice: Int[Array, " n"], weight: Float[Array, " n"] | float) -> Float[Array, " n"]:
     """``weight`` for the second of two classes and ``-weight`` for the first."""
     return jnp.where(choice == 1, weight, -weight)
+
+
+def shares(weights: Float[Array, "K n"]) -> Float[Array, "K n"]:
+    """Each column divided by its sum."""
+    # Given one divisor a column, XLA multiplies by its reciprocal, and 49 of 49 votes make 0.999….
+    return weights / jnp.where(weights > 0, total(weights), 1.0)
 
 
 def indicators(y: Int[Array, " n"], n_classes: int) -> Bool[Array, "K n"]:

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import slices, total
-from jaxbag.core.classes import TIE
+from jaxbag.core.arithmetic import slices
+from jaxbag.core.classes import TIE, shares
 from jaxbag.core.domain import Queries
 from jaxbag.core.linear import Lines
 from jaxbag.core.sample import Layout, Resample, Sample
@@ -121,7 +121,7 @@ class Rule(ABC):
         self, evidence: Float[Array, "K n"], n_members: Int[Array, "*n"]
     ) -> Float[Array, "K n"]:
         """The evidence of ``n_members`` admitted members, as columns that sum to 1."""
-        return evidence / total(evidence)
+        return shares(evidence)
 
     def log_probabilities(
         self, evidence: Float[Array, "K n"], n_members: Int[Array, "*n"]

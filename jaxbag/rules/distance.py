@@ -12,8 +12,8 @@ from typing import Any, ClassVar, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core.arithmetic import greatest, least, smaller, total
-from jaxbag.core.classes import ballot, signed
+from jaxbag.core.arithmetic import greatest, least, smaller
+from jaxbag.core.classes import ballot, shares, signed
 from jaxbag.core.domain import FAR, Queries
 from jaxbag.core.protocols import HasBoundary, Model, Rule
 
@@ -69,8 +69,7 @@ class Distance(Rule):
         self, evidence: Float[Array, "K n"], n_members: Int[Array, "*n"]
     ) -> Float[Array, "K n"]:
         real = evidence > _REAL_WEIGHT
-        weights = jnp.where(real | ~real.any(0), evidence, 0.0)
-        return weights / total(weights)
+        return shares(jnp.where(real | ~real.any(0), evidence, 0.0))
 
 
 def _weigh(

@@ -1,0 +1,70 @@
+"""The budget: what is refused, that chunks change nothing, and what large jobs really hold."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from jaxbag import LDA, Bagging, Holdout, Study
+from tests.problems import gaussian
+
+
+def needed(job):
+    """The bytes that a refusal says the job would need."""
+    with pytest.raises(ValueError, match="max_memory") as refusal:
+        job()
+    size, unit = re.search(r"would need ([\d,.]+) (.)iB", str(refusal.value)).groups()
+    return float(size.replace(",", "")) * 1024 ** ("KMGT".index(unit) + 1)
+
+
+def test_a_job_that_cannot_fit_is_refused_at_once_with_its_size(compilations):
+    X, y, _, _ = gaussian(2000, 500, 1000)
+    enormous = Bagging(n_estimators=10**6)
+    models = 8 * 10**6 * 1000 * 2000
+    assert 2 * models < needed(lambda: enormous.fit(X, y)) < 3 * models
+    assert needed(lambda: Study(Holdout(X, y, X, y), {"bag": enormous})) > models
+    assert needed(lambda: LDA(max_memory="5 MB").fit(X, y)) > X.nbytes
+    assert not compilations
+
+
+def test_the_size_in_a_refusal_is_enough_and_chunks_change_nothing():
+    X, y, Z, _ = gaussian(300, 40, 3, n_test=700)
+    settings = {"n_estimators": 23, "oob_score": True, "random_state": 0}
+    least = needed(lambda: Bagging(**settings, max_memory=1).fit(X, y))
+    tight, free = (Bagging(**settings, max_memory=size).fit(X, y) for size in (1.01 * least, None))
+    np.testing.assert_allclose(tight.predict_proba(Z), free.predict_proba(Z), atol=1e-12)
+    np.testing.assert_allclose(tight.oob_margin_, free.oob_margin_, atol=1e-12)
+    many = np.broadcast_to(X[0], (10**6, 40))
+    assert needed(lambda: tight.predict_proba(many)) > 10**6 * 3 * 8
+    assert needed(lambda: tight.staged_predict(many)) > 10**6 * 23
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.parametrize(
+    ("shape", "n_members", "n_test"),
+    [
+        pytest.param((1000, 50, 2), 10_000, 30_000, id="many members"),
+        pytest.param((60, 20_000, 2), 100, 100, id="wide"),
+        pytest.param((5000, 20, 500), 50, 500, id="many classes"),
+    ],
+)
+def test_large_jobs_stay_under_2_gib(shape, n_members, n_test):
+    if jax.default_backend() != "cpu":
+        pytest.skip("a GPU's libraries alone take more of the host's memory")
+    program = f"""
+import numpy as np
+from jaxbag import Bagging
+(n, d, K), rng = {shape}, np.random.default_rng(0)
+y = np.arange(n + {n_test}) % K
+X = rng.normal(size=(len(y), d)) + rng.normal(size=(K, d))[y]
+bag = Bagging(n_estimators={n_members}, oob_score=True, random_state=0).fit(X[:n], y[:n])
+print(bag.score(X[n:], y[n:]), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    output = subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parents[1])
+    score, kibibytes = map(float, output.split())
+    assert score > 0.6
+    assert kibibytes < 2 * 2**20
