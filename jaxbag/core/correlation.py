@@ -33,6 +33,32 @@ class Solver(NamedTuple):
     sure: Bool[Array, ""] | bool
 
 
+def ledoit_wolf(
+    products: Float[Array, "a a"], fourth: Array, n: Array, varies: Bool[Array, " d"]
+) -> Float[Array, ""]:
+    """The shrinkage of Ledoit and Wolf (2004): C's sampling error over its distance from I.
+
+    ``products`` is C or G, and ``fourth`` sums the fourth powers of the lengths of root's n rows.
+    """
+    squared_norm = (products**2).sum()
+    error, distance = fourth - squared_norm / n, squared_norm - varies.sum()
+    least = LEAST_SHRINKAGE * squared_norm
+    return jnp.where((error > least) & (distance > least), jnp.minimum(error / distance, 1), 0)
+
+
+def by_eigenvalues(
+    products: Float[Array, "a a"], varies: Bool[Array, " d"], shrinkage: Float[Array, ""]
+) -> tuple[Solve, Int[Array, ""]]:
+    """The inverse of shrunk C or G, and C's rank. Without shrinkage it is the pseudo-inverse."""
+    shrinks = shrinkage >= LEAST_SHRINKAGE
+    vectors, values = linalg.eigen(products)
+    kept = values > RANK_TOLERANCE
+    shrunk = (1 - shrinkage) * jnp.maximum(values, 0) + shrinkage
+    inverses = jnp.where(kept | shrinks, 1 / shrunk, 0.0)
+    rank = jnp.where(shrinks, varies.sum(), kept.sum())
+    return lambda targets: (targets @ vectors * inverses) @ vectors.T, rank
+
+
 class Correlation:
     """The correlation of a sample's residuals about its class means."""
 
@@ -43,26 +69,15 @@ class Correlation:
         self._products = root @ root.T if wide else root.T @ root
 
     def ledoit_wolf(self) -> Float[Array, ""]:
-        """The shrinkage of Ledoit and Wolf (2004): C's sampling error over its distance from I."""
-        weights, squared_norm = self._sample.weights, (self._products**2).sum()
+        """The automatic shrinkage for this sample."""
+        weights = self._sample.weights
         lengths = self._products.diagonal() if self._wide else (self._root**2).sum(1)
-        error = (lengths**2 * reciprocal(weights)).sum() - squared_norm / weights.sum()
-        distance = squared_norm - self._varies.sum()
-        least = LEAST_SHRINKAGE * squared_norm
-        return jnp.where((error > least) & (distance > least), jnp.minimum(error / distance, 1), 0)
+        fourth = (lengths**2 * reciprocal(weights)).sum()
+        return ledoit_wolf(self._products, fourth, weights.sum(), self._varies)
 
     def careful_solver(self, shrinkage: Float[Array, ""]) -> Solver:
-        """By eigenvalues, whatever the rank. Without shrinkage it is the pseudo-inverse."""
-        shrinks = shrinkage >= LEAST_SHRINKAGE
-        vectors, values = linalg.eigen(self._products)
-        kept = values > RANK_TOLERANCE
-        shrunk = (1 - shrinkage) * jnp.maximum(values, 0) + shrinkage
-        inverses = jnp.where(kept | shrinks, 1 / shrunk, 0.0)
-
-        def solve(targets: Array) -> Array:
-            return (targets @ vectors * inverses) @ vectors.T
-
-        rank = jnp.where(shrinks, self._varies.sum(), kept.sum())
+        """By eigenvalues, whatever the rank."""
+        solve, rank = by_eigenvalues(self._products, self._varies, shrinkage)
         return Solver(self._through_rows(solve, shrinkage) if self._wide else solve, rank, True)
 
     def quick_solver(self, shrinkage: Float[Array, ""]) -> Solver:

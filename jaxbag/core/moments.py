@@ -7,6 +7,7 @@ for each row serves every member of an ensemble.
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -30,6 +31,8 @@ _SPARSE_RESAMPLE = 8
 _MOST_TABLE_FEATURES = 256
 DENSE_CLASSES = 32
 """Up to this many classes, a product with their indicators beats adding row by row."""
+
+_Pairs = tuple[np.ndarray, np.ndarray]
 
 
 class Moments(NamedTuple):
@@ -55,43 +58,97 @@ def about_class_means(
 
 
 def table_memory(n: int, d: int, n_classes: int) -> int:
-    """The numbers that ``of_resamples`` holds for all members together, where it uses a table."""
+    """The numbers that ``Resampled`` holds for all members together, where it uses a table."""
     return n * (d + 2 * min(n_classes, DENSE_CLASSES)) + 3 * max(
         _TABLE_TILE, 128 * _width(d, n_classes)
     )
 
 
 def takes_own_rows(n: int, d: int, n_classes: int, m: int) -> bool:
-    """Whether ``of_resamples`` does better at this size without a table."""
+    """Whether ``Resampled`` does better at this size without a table."""
     if _adds_lines(d, n_classes, m):
         return False
-    return n > _SPARSE_RESAMPLE * m or n_classes > 2 * d or d > _MOST_TABLE_FEATURES
+    return is_sparse(n, m) or n_classes > 2 * d or d > _MOST_TABLE_FEATURES
 
 
-def of_resamples(sample: Sample, m: int) -> Callable[[Resample], Moments]:
-    """A function from a resample of up to m rows to its moments, to be mapped over members."""
-    (n, d), K = sample.X.shape, sample.n_classes
-    if takes_own_rows(n, d, K, m):
-        return lambda resample: _of_sample(sample.take(resample))
+def is_sparse(n: int, m: int) -> bool:
+    """Whether a resample leaves out so many rows that a pass over all of them is wasteful."""
+    return n > _SPARSE_RESAMPLE * m
 
-    # Lines hold residuals where a class lies far off, so that it cancels no digits. Elsewhere they
-    # hold raw values, in which the usual value of a sparse feature is exactly 0.
-    counts, means = _class_means(sample, sample.X)
-    within = (sample.X**2 * sample.weights[:, None]).sum(0) - counts @ means**2
-    anchors = jnp.where(means**2 * counts.sum() > within, means, 0.0)
-    add_up = _add_lines if _adds_lines(d, K, m) else _multiply_counts
-    upper, position = np.triu_indices(d), np.zeros((d, d), np.int32)
-    position[upper] = position.T[upper] = K + K * d + np.arange(len(upper[0]))
 
-    def moments(resample: Resample) -> Moments:
-        sums = add_up(sample, anchors, resample)
+class Resampled:
+    """The moments of a sample's resamples of up to m rows. Its methods are mapped over members."""
+
+    def __init__(self, sample: Sample, m: int) -> None:
+        (n, d), K = sample.X.shape, sample.n_classes
+        self._sample, self._own_rows = sample, takes_own_rows(n, d, K, m)
+        self._adds_lines = _adds_lines(d, K, m)
+        # Lines hold residuals where a class lies far off, so that it cancels no digits. Elsewhere
+        # they hold raw values, in which the usual value of a sparse feature is exactly 0.
+        counts, means = _class_means(sample, sample.X)
+        within = (sample.X**2 * sample.weights[:, None]).sum(0) - counts @ means**2
+        self._anchors = jnp.where(means**2 * counts.sum() > within, means, 0.0)
+
+    def moments(self, resample: Resample) -> Moments:
+        if self._own_rows:
+            return _of_sample(self._sample.take(resample))
+        K, d = self._anchors.shape
+        upper, position = np.triu_indices(d), np.zeros((d, d), np.int32)
+        position[upper] = position.T[upper] = K + K * d + np.arange(len(upper[0]))
+        if self._adds_lines:
+            table = self._table(upper, self._sample.X, self._sample.y, self._sample.weights)
+            sums = _add_lines(table, resample)
+        else:
+            sums = self._add_tiles(resample, upper, lambda counts, table, _: counts @ table)
+
         counts, by_class = sums[:K], sums[K : K + K * d].reshape(K, d)
         shifts = by_class * reciprocal(counts)[:, None]
-        pairs = gather(sums, position)
-        scatter = pairs - product(by_class.T, shifts)
-        return Moments(counts, anchors + shifts, scatter, gather(sums, position.diagonal()))
+        scatter = gather(sums, position) - product(by_class.T, shifts)
+        return Moments(counts, self._anchors + shifts, scatter, gather(sums, position.diagonal()))
 
-    return moments
+    def fourth_powers(
+        self, resample: Resample, means: Float[Array, "K d"], scales: Float[Array, " d"]
+    ) -> Float[Array, ""]:
+        """Σ w ‖(x − μ) · scales‖⁴. A squared length is linear in the table's line for its row."""
+        shifts, features = means - self._anchors, np.arange(len(scales))
+        pulls = shifts * scales**2
+        to_length = jnp.concatenate([(pulls * shifts).sum(1), -2 * pulls.ravel(), scales**2])
+
+        def in_tile(counts: Array, table: Array, weights: Array) -> Array:
+            return (counts * (table @ to_length) ** 2 * reciprocal(weights)).sum()
+
+        return self._add_tiles(resample, (features, features), in_tile)
+
+    def _table(self, pairs: _Pairs, X: Array, y: Array, weights: Array) -> Float[Array, "n width"]:
+        """Each row's weight by class, its residual by class, and these products of its residual."""
+        K, d = self._anchors.shape
+        residuals = X - gather(self._anchors, y)
+        columns = jnp.concatenate([indicators(y, K), jnp.ones((1, len(X))), residuals.T])
+        classes, features = np.indices((K, d))
+        # As one product of two choices of columns, the table is written in a single pass.
+        left = np.r_[:K, classes.ravel(), K + 1 + pairs[0]]
+        right = np.r_[np.full(K, K), K + 1 + features.ravel(), K + 1 + pairs[1]]
+        return (gather(columns, left) * gather(columns, right) * weights).T
+
+    def _add_tiles(self, resample: Resample, pairs: _Pairs, term: Callable[..., Array]) -> Array:
+        """The sum of ``term(counts, table, weights)`` over tiles of the sample's rows."""
+        sample = self._sample
+        n, width = len(sample.X), _width(sample.X.shape[1], sample.n_classes)
+        n_tiles, size = even_tiles(n, max(_TABLE_TILE // width // 128, 1) * 128)
+        counts = resample.counts(n_tiles * size)
+        tiles = in_tiles((sample.X, sample.y, sample.weights), size)
+
+        def of_tile(tile: Array | int) -> Array:
+            X, y, weights = (entry(column, tile) for column in tiles)
+            drawn = lax.dynamic_slice_in_dim(counts, tile * size, size).astype(float)
+            return term(drawn, self._table(pairs, X, y, weights), weights)
+
+        if n_tiles == 1:
+            return of_tile(0)
+        # Rows that pad the sample weigh nothing, and need cost nothing.
+        needed = jnp.where(sample.weights > 0, jnp.arange(n), 0).max() // size + 1
+        zeros = jnp.zeros(jax.eval_shape(of_tile, 0).shape)
+        return lax.fori_loop(0, needed, lambda tile, sums: sums + of_tile(tile), zeros)
 
 
 def _class_means(
@@ -104,19 +161,6 @@ def _class_means(
         membership = indicators(y, K) * weights
         counts, sums = membership.sum(1), membership @ values
     return counts, sums * reciprocal(counts)[:, None]
-
-
-def _table(
-    anchors: Float[Array, "K d"], X: Float[Array, "n d"], y: Array, weights: Float[Array, " n"]
-) -> Float[Array, "n width"]:
-    """Each row's weight by class, its residual by class, and its residual's products."""
-    K, d = anchors.shape
-    columns = jnp.concatenate([indicators(y, K), jnp.ones((1, len(X))), (X - gather(anchors, y)).T])
-    (first, second), (classes, features) = np.triu_indices(d), np.indices((K, d))
-    # As one product of two choices of columns, the table is written in a single pass.
-    left = np.r_[:K, classes.ravel(), K + 1 + first]
-    right = np.r_[np.full(K, K), K + 1 + features.ravel(), K + 1 + second]
-    return (gather(columns, left) * gather(columns, right) * weights).T
 
 
 def _width(d: int, n_classes: int) -> int:
@@ -133,10 +177,7 @@ def _of_sample(sample: Sample) -> Moments:
     return Moments(counts, means, scatter, scatter.diagonal())
 
 
-def _add_lines(
-    sample: Sample, anchors: Float[Array, "K d"], resample: Resample
-) -> Float[Array, " width"]:
-    table = _table(anchors, sample.X, sample.y, sample.weights)
+def _add_lines(table: Float[Array, "n width"], resample: Resample) -> Float[Array, " width"]:
     n, width = table.shape
     # LLVM vectorises along a line only if it spans two or more whole registers.
     # The extra line is the zeros that positions past the resample's end point to.
@@ -150,22 +191,3 @@ def _add_lines(
         return sums
 
     return lax.fori_loop(0, -(-resample.size // _LINES_A_STEP), add, jnp.zeros(table.shape[1]))
-
-
-def _multiply_counts(
-    sample: Sample, anchors: Float[Array, "K d"], resample: Resample
-) -> Float[Array, " width"]:
-    (n, d), K = sample.X.shape, sample.n_classes
-    n_tiles, size = even_tiles(n, max(_TABLE_TILE // _width(d, K) // 128, 1) * 128)
-    counts = resample.counts(n_tiles * size)
-    tiles = in_tiles((sample.X, sample.y, sample.weights), size)
-
-    def add(tile: Array, sums: Array) -> Array:
-        table = _table(anchors, *(entry(column, tile) for column in tiles))
-        return sums + lax.dynamic_slice_in_dim(counts, tile * size, size).astype(float) @ table
-
-    # Rows that pad the sample weigh nothing, and need cost nothing.
-    last_row = jnp.where(sample.weights > 0, jnp.arange(n), 0).max()
-    return lax.fori_loop(
-        0, 1 if n_tiles == 1 else last_row // size + 1, add, jnp.zeros(_width(d, K))
-    )

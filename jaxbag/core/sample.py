@@ -28,6 +28,8 @@ class Layout:
     distinct: int | None = None
     """Where most hold too few distinct rows for a regular covariance, room for those of nearly all.
     Only speed rests on it."""
+    collinear: bool = False
+    """Whether the covariance is known to be singular however many rows there are. Likewise."""
 
 
 class Resample(NamedTuple):

@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
 
 from jaxbag.ensemble.sizes import platform
 
@@ -16,6 +17,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _MOST_THREADS = 32
+_ALIGNMENT = 64
 _WORTH_PLACING = 2**20
 """A call copies fewer bytes than this sooner than ``device_put`` returns."""
 _COMPILER_OPTIONS = {
@@ -61,6 +63,13 @@ def n_threads() -> int:
         return 2
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, _MOST_THREADS)
+
+
+def aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    """A matrix that XLA on a CPU can read in place. It copies one that is not aligned."""
+    memory = np.zeros(rows * columns + _ALIGNMENT // 8)
+    start = -memory.ctypes.data % _ALIGNMENT // 8
+    return memory[start : start + rows * columns].reshape(rows, columns)
 
 
 def on_device(tree: Item) -> Item:

@@ -51,17 +51,16 @@ def padded_members(n_members: int, d: int, n_classes: int) -> int:
     return _round_up(capacity, sizes.device_sizes().members_a_step)
 
 
-def members_a_block(n_members: int, cost: int, shares_work: bool, most: int) -> int:
+def members_a_block(n_members: int, cost: int, shares_work: bool, most: int, threads: int) -> int:
     """How many members, of ``cost`` operations each, to fit in a call. Seldom does B decide it."""
     call = sizes.device_sizes().call
     if min(2 * n_members, most) >= _LARGE_BLOCK and _LARGE_BLOCK * cost <= 4 * call:
         return _LARGE_BLOCK
-    wanted = _USUAL_BLOCK
-    if not shares_work:
-        # Each call also takes and first touches its working memory, so it should not be too short.
-        wanted = next((size for size in _SMALL_BLOCKS if size * cost >= 2 * call), wanted)
-    elif n_members <= 10 and _USUAL_BLOCK * cost > 8 * _LIGHT:
-        wanted = 10
+    # Each call first touches its working memory, which takes as long as a member or two.
+    enough = (size for size in (10, 25) if size * cost >= 2 * call and not shares_work)
+    wanted = next(enough, _USUAL_BLOCK)
+    if wanted * cost > 64 * call:
+        wanted = min(wanted, n_members if shares_work else -(-n_members // threads))
     return max(size for size in (*_SMALL_BLOCKS, _USUAL_BLOCK) if size <= min(wanted, most))
 
 

@@ -143,6 +143,7 @@ def _race(
 ) -> Int[Array, " n"]:
     """Each stratum in the order of successive weighted draws: that of exponential waiting times."""
     places = jnp.arange(len(chances))
-    waits = -jnp.log(splitmix.fraction(splitmix.bits(key, places))) / chances
+    waits = jnp.log(-jnp.log(splitmix.fraction(splitmix.bits(key, places))) / chances)
     strata = jnp.searchsorted(sizes.cumsum(), places, side="right")
-    return lax.sort((strata, waits, places), num_keys=2)[2]
+    # One key sorts twice as fast as two. No float64 has a logarithm of 1,024 in size.
+    return lax.sort((2048.0 * strata + waits, places), num_keys=1, is_stable=False)[1]

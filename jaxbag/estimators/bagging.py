@@ -126,7 +126,7 @@ class Bagging(FittedMembers):
         plan = fitting.plan_members(learner, data, n_members, scheme, oob, budget)
         draws = given is None or scheme.n_features is not None
         seed = seed_for(self.random_state if draws else 0)
-        resampler = Resampler.of(scheme, data, seed, given).padded(plan.n, plan.layout)
+        resampler = Resampler.of(scheme, data, seed, given).padded(plan.n, plan.passes[0].layout)
 
         ensemble, in_bag = fitting.fit_members(learner, data, resampler, n_members, plan, oob)
         used, bags, estimate = usable_members(rule, ensemble), None, None

@@ -1,6 +1,8 @@
 """Fitting as estimators do it: NumPy in and out, padded to a few shapes, in blocks of members."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,28 +15,31 @@ from jaxbag.core.status import Status
 from jaxbag.ensemble import fit, padding, sizes
 from jaxbag.ensemble.blas import one_thread_a_call
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.dispatch import kernel, n_threads, on_device, run_all
+from jaxbag.ensemble.dispatch import aligned_zeros, kernel, n_threads, on_device, run_all
 from jaxbag.ensemble.resample import Scheme
 from jaxbag.estimators import memory
 from jaxbag.estimators.resampling import Resampler
 from jaxbag.estimators.validation import TrainingSet
 
+_ROWS_A_FEATURE = 8
+"""With fewer rows than this, collinear members may as well have the careful fit."""
 
-class Blocks(NamedTuple):
-    """How one pass over members is cut up."""
 
-    size: int
+class Pass(NamedTuple):
+    """One way to fit members, and how many at a time. The next takes those left ``UNSURE``."""
+
+    layout: Layout
+    careful: bool
+    block: int
     threads: int
 
 
 class Plan(NamedTuple):
-    """The padded shapes of an ensemble's fit, and blocks that keep it within the budget."""
+    """The padded shapes of an ensemble's fit, and passes that keep it within the budget."""
 
     n: int
-    layout: Layout
     capacity: int
-    quick: Blocks
-    careful: Blocks
+    passes: list[Pass]
 
 
 def plan_single(data: TrainingSet, budget: int) -> int:
@@ -62,36 +67,36 @@ def plan_members(
     learner: Learner, data: TrainingSet, n_members: int, scheme: Scheme, oob: bool, budget: int
 ) -> Plan:
     """The plan, or a ``ValueError`` if even one member at a time would pass the budget."""
-    d, K, m = data.X.shape[1], len(data.classes), scheme.m
+    d, K = data.X.shape[1], len(data.classes)
     n, layout = padding.padded_problem(len(data.X), d, K, scheme)
-    f, capacity = layout.features or d, padding.padded_members(n_members, d, K)
+    capacity = padding.padded_members(n_members, d, K)
+    shares = isinstance(learner, HasShortcut) and not learner.copies_rows(n, d, K, layout)
+    ways = [(layout, False, shares), (sizes.careful(n, d, layout), True, False)]
+    if shares and layout.rows >= _ROWS_A_FEATURE * d:
+        ways.insert(1, (replace(layout, collinear=True), False, True))
+    needs = [_Needs.of(n, d, K, layout, shares, oob) for layout, _, shares in ways]
+
     # The sample and the models each exist on the host and on the device.
     held = 2 * (n * (d + 4) + capacity * sizes.to_store(d, K)) + oob * n * (d + capacity // 32)
-    shares = isinstance(learner, HasShortcut) and not learner.copies_rows(n, d, K, layout)
-    passes = [(layout, shares), (sizes.careful(n, d, layout), False)]
-    shared = [table_memory(n, d, K) if shares else 0 for _, shares in passes]
-    each = [sizes.to_fit(n, d, K, layout, not shares) + oob * n for layout, shares in passes]
-
+    least = max(need.for_block(1) for need in needs)
     job = (
-        f"Fitting {n_members:,} members to {m:,} of {len(data.X):,} rows, "
+        f"Fitting {n_members:,} members to {scheme.m:,} of {len(data.X):,} rows, "
         f"with {d:,} features and {K} classes,"
     )
-    least = max(map(sum, zip(shared, each, strict=True)))
     remedy = "Lower n_estimators, max_samples or max_features"
     room = (
         least + memory.spare(budget, memory.NUMBER * (held + least), job, remedy) // memory.NUMBER
     )
 
-    blocks = []
-    for (layout_of_pass, shares), common, own in zip(passes, shared, each, strict=True):
-        threads = min(n_threads(), room // (common + own))
-        most = (room // threads - common) // own
-        if shares:
-            most = min(most, sizes.members_a_tile(n, d, K, layout, copies_rows=False))
-        distinct = layout_of_pass.distinct
-        cost = padding.operations(distinct or min(n, layout.rows), f, K, distinct is not None)
-        blocks.append(Blocks(padding.members_a_block(n_members, cost, shares, most), threads))
-    return Plan(n, layout, capacity, *blocks)
+    passes = []
+    for (layout, careful, shares), need in zip(ways, needs, strict=True):
+        threads = min(n_threads(), room // need.for_block(1))
+        most = need.largest_block(room // threads)
+        rows, wide = layout.distinct or min(n, layout.rows), layout.distinct is not None
+        cost = padding.operations(rows, layout.features or d, K, wide)
+        block = padding.members_a_block(n_members, cost, shares, most, threads)
+        passes.append(Pass(layout, careful, block, threads))
+    return Plan(n, capacity, passes)
 
 
 def fit_members(
@@ -99,36 +104,62 @@ def fit_members(
 ) -> tuple[Ensemble, np.ndarray | None]:
     """A model for each member and, with ``oob``, a bit for each row that it drew."""
     sample = _sample(data, np.ones(len(data.X)), plan.n)
-    origin = sample.origin
-    if n_members > plan.quick.size:
-        sample = on_device(sample)
+    origin, sample = sample.origin, on_device(sample)
 
-    def fit_all(members: np.ndarray, blocks: Blocks, careful: bool, results: Any) -> Any:
-        def fit_block(start: int) -> tuple[np.ndarray, Any]:
-            some = members[start : start + blocks.size]
-            block = np.resize(some, blocks.size)
-            fitted = _fit_block(learner, sample, resampler.for_kernel(block), block, careful, oob)
-            return some, jax.tree.map(np.asarray, fitted)
+    def fit_block(way: Pass, some: np.ndarray) -> tuple[np.ndarray, Any]:
+        block = np.resize(some, way.block)
+        drawer = resampler.for_kernel(block, way.layout)
+        fitted = _fit_block(learner, sample, drawer, block, way.careful, oob)
+        return some, jax.tree.map(lambda leaf: np.asarray(leaf)[: len(some)], fitted)
 
-        for some, fitted in run_all(fit_block, range(0, len(members), blocks.size), blocks.threads):
-            if results is None:
-                results = jax.tree.map(
-                    lambda leaf: np.zeros((plan.capacity, *leaf.shape[1:]), leaf.dtype), fitted
-                )
-            for whole, part in zip(*map(jax.tree.leaves, (results, fitted)), strict=True):
-                whole[some] = part[: len(some)]
-        return results
+    def empty(leaf: np.ndarray) -> np.ndarray:
+        return np.zeros((plan.capacity, *leaf.shape[1:]), leaf.dtype)
 
+    members, results = np.arange(n_members), None
     with one_thread_a_call:
-        models, in_bag = results = fit_all(np.arange(n_members), plan.quick, False, None)
-        fit_all(np.flatnonzero(models.status == int(Status.UNSURE)), plan.careful, True, results)
+        for way in plan.passes:
+            blocks = [members[i : i + way.block] for i in range(0, len(members), way.block)]
+            for some, fitted in run_all(partial(fit_block, way), blocks, way.threads):
+                models, in_bag = results = results or jax.tree.map(empty, fitted)
+                for whole, part in zip(*map(jax.tree.leaves, (results, fitted)), strict=True):
+                    whole[some] = part
+            members = np.flatnonzero(models.status == int(Status.UNSURE))
     return Ensemble(learner, models, origin, data.bounds, n_members), in_bag
+
+
+class _Needs(NamedTuple):
+    """The working memory of one call, in numbers."""
+
+    shared: int
+    a_member: int
+    """What each member of the block holds throughout: its resample and its results."""
+    a_fit: int
+    tile: int
+    """How many members of the block are being fitted at any moment."""
+
+    @classmethod
+    def of(cls, n: int, d: int, K: int, layout: Layout, shares_work: bool, oob: bool) -> Self:
+        return cls(
+            table_memory(n, d, K) if shares_work else 0,
+            layout.rows + 2 * sizes.to_store(d, K) + oob * n,
+            sizes.to_fit(n, d, K, layout, not shares_work),
+            sizes.members_a_tile(n, d, K, layout, not shares_work),
+        )
+
+    def for_block(self, size: int) -> int:
+        return self.shared + size * self.a_member + min(size, self.tile) * self.a_fit
+
+    def largest_block(self, room: int) -> int:
+        if self.shared or self.for_block(self.tile) > room:
+            return min((room - self.shared) // (self.a_member + self.a_fit), self.tile)
+        outside_fits = min(room - self.tile * self.a_fit, sizes.device_sizes().memory)
+        return max(outside_fits // self.a_member, 1)
 
 
 def _sample(data: TrainingSet, weights: np.ndarray, capacity: int) -> Sample:
     """The centred sample, with rows that weigh nothing appended."""
     (n, d), origin = data.X.shape, origin_for(data.X)
-    arrays: Any = np.zeros((capacity, d)), np.zeros(capacity, np.int32), np.zeros(capacity)
+    arrays: Any = aligned_zeros(capacity, d), np.zeros(capacity, np.int32), np.zeros(capacity)
     np.subtract(data.X, origin, out=arrays[0][:n])
     arrays[1][:n], arrays[2][:n] = data.y, weights
     return Sample(arrays[0], arrays[1], arrays[2], origin, len(data.classes))

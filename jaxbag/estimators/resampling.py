@@ -66,12 +66,11 @@ class Resampler(NamedTuple):
         urn = self.urn._replace(rows=rows, chances=chances)
         return self._replace(scheme=replace(self.scheme, layout=layout), urn=urn)
 
-    def for_kernel(self, members: np.ndarray) -> Self:
-        """What a kernel needs to call ``draw`` for these members."""
-        if self.given is None:
-            return self
-        padding = (0, 0), (0, self.scheme.layout.rows - self.scheme.m)
-        return self._replace(given=np.pad(self.given[members], padding))
+    def for_kernel(self, members: np.ndarray, layout: Layout) -> Self:
+        """What a kernel needs to call ``draw`` for these members, in a layout of the same size."""
+        padding = (0, 0), (0, layout.rows - self.scheme.m)
+        given = None if self.given is None else np.pad(self.given[members], padding)
+        return self._replace(scheme=replace(self.scheme, layout=layout), given=given)
 
     def draw(self, members: Any) -> Resample:
         """The members' resamples, inside a kernel."""

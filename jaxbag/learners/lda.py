@@ -21,7 +21,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxbag.core import checks, linalg, linear, moments, settings
 from jaxbag.core.arithmetic import every, greatest, reciprocal, total
-from jaxbag.core.correlation import MOST_AMPLIFICATION, Correlation
+from jaxbag.core.correlation import MOST_AMPLIFICATION, Correlation, by_eigenvalues, ledoit_wolf
 from jaxbag.core.linear import Boundary, Lines
 from jaxbag.core.sample import ROUNDING, Layout, Resample, Sample
 from jaxbag.core.status import Status
@@ -34,6 +34,8 @@ FURTHEST_GROUP = 1e6
 """How many standard deviations from the base a group of overlapping classes may lie."""
 _NEAR_ENOUGH = 300
 """Where no two classes are further apart than this, the shortcut's base is the first present."""
+_MOST_CANCELLATION = 100
+"""A scatter cancelled from sums at most this much larger is nearly as good as one from rows."""
 
 
 class LDAModel(NamedTuple):
@@ -87,15 +89,15 @@ class LinearDiscriminant:
 
         if layout.distinct is not None:
             return partial(wide, room=layout.distinct)
-        if self._needs_rows(layout):
-            return lambda resample: self._from_rows(
-                sample.take(resample), wide=False, careful=False
-            )
-        moments_of = moments.of_resamples(sample, layout.rows)
-        return lambda resample: self._from_moments(sample, moments_of(resample))
+        n, d = sample.X.shape
+        if self._needs_rows(n, d, sample.n_classes, layout):
+            return lambda one: self._from_rows(sample.take(one), wide=False, careful=False)
+        resampled = moments.Resampled(sample, layout.rows)
+        return lambda resample: self._from_moments(sample, resampled, resample, layout.collinear)
 
     def copies_rows(self, n: int, d: int, n_classes: int, layout: Layout) -> bool:
-        return self._needs_rows(layout) or moments.takes_own_rows(n, d, n_classes, layout.rows)
+        own_rows = moments.takes_own_rows(n, d, n_classes, layout.rows)
+        return own_rows or self._needs_rows(n, d, n_classes, layout)
 
     def embed(self, model: LDAModel, features: Int[Array, " f"], d: int) -> LDAModel:
         def among_all(values: Array) -> Array:
@@ -131,8 +133,11 @@ class LinearDiscriminant:
     def _automatic(self) -> bool:
         return isinstance(self.shrinkage, str)
 
-    def _needs_rows(self, layout: Layout) -> bool:
-        return self._automatic or layout.distinct is not None or layout.features is not None
+    def _needs_rows(self, n: int, d: int, n_classes: int, layout: Layout) -> bool:
+        m = layout.rows
+        few_rows = moments.is_sparse(n, m) or moments.takes_own_rows(n, d, n_classes, m)
+        subset, wide = layout.features is not None, layout.distinct is not None
+        return subset or wide or (self._automatic and few_rows)
 
     def _divisor(self, counts: Float[Array, " K"]) -> Float[Array, ""]:
         return total(counts) if self.covariance == "mle" else _freedom(counts)
@@ -175,31 +180,43 @@ class LinearDiscriminant:
         rank += separates.sum()
         return LDAModel(lines, counts, means, spread, separation, rank, shrinkage, status)
 
-    def _from_moments(self, sample: Sample, sums: moments.Moments) -> LDAModel:
-        (counts, means, scatter, squares), d = sums, len(sums.squares)
+    def _from_moments(
+        self, sample: Sample, resampled: moments.Resampled, resample: Resample, collinear: bool
+    ) -> LDAModel:
+        counts, means, scatter, squares = resampled.moments(resample)
         divisor, base = self._divisor(counts), _first_present(counts, means)
         contrasts = _contrasts(counts, means, base)
-        constant = (squares == 0) & every(contrasts == 0)
-        shrunk = jnp.where(
-            np.eye(d, dtype=bool), scatter + constant, (1 - self.shrinkage) * scatter
-        )
-        solve, inverse_diagonal = linalg.invert(shrunk)
-        coef, spread = solve(contrasts) * divisor, jnp.sqrt(scatter.diagonal() / divisor)
-        separation = _separation(coef, means)
+        varies = (squares > 0) | ~every(contrasts == 0)
+        scales = reciprocal(jnp.sqrt(scatter.diagonal()))
+        correlation, shrinkage = scatter * scales * scales[:, None], self.shrinkage
+        if self._automatic:
+            fourth = resampled.fourth_powers(resample, means, scales)
+            shrinkage = ledoit_wolf(correlation, fourth, counts.sum(), varies)
 
-        # One number bounds both the cancellation in the scatter and its condition.
-        amplification = total(squares * jnp.abs(inverse_diagonal))
+        if collinear:
+            solve, rank = by_eigenvalues(correlation, varies, shrinkage)
+            solved = solve(contrasts * scales) * scales
+            sure = every(squares <= _MOST_CANCELLATION * scatter.diagonal())
+        else:
+            diagonal, rank = np.eye(len(squares), dtype=bool), total(varies.astype(int))
+            shrunk = jnp.where(diagonal, scatter + ~varies, (1 - shrinkage) * scatter)
+            solve, inverse_diagonal = linalg.invert(shrunk)
+            solved = solve(contrasts)
+            # One number bounds both the cancellation in the scatter and its condition.
+            sure = total(squares * jnp.abs(inverse_diagonal)) < MOST_AMPLIFICATION
+        if self._automatic:  # fourth powers cancel twice as many digits
+            sure &= every(squares <= _MOST_CANCELLATION * scatter.diagonal())
+
+        coef, spread = solved * divisor, jnp.sqrt(scatter.diagonal() / divisor)
+        separation = _separation(coef, means)
         pairs = (counts > 0) & (counts > 0)[:, None] & ~np.eye(len(counts), dtype=bool)
-        sure = (
-            (amplification < MOST_AMPLIFICATION)
-            & every(constant | (spread > 2 * _noise(sample, counts, means)))
-            & every(every(~pairs | (separation > 2 * SAME_MEAN)))
-        )
+        sure &= every(~varies | (spread > 2 * _noise(sample, counts, means)))
+        sure &= every(every(~pairs | (separation > 2 * SAME_MEAN)))
         if len(counts) > 2:
             sure &= every(every(~pairs | (separation < _NEAR_ENOUGH)))
         status = self._status(counts, jnp.where(sure, Status.OK, Status.UNSURE))
-        lines, rank = self._lines(counts, means, base, coef), total((~constant).astype(int))
-        return LDAModel(lines, counts, means, spread, separation, rank, self.shrinkage, status)
+        lines = self._lines(counts, means, base, coef)
+        return LDAModel(lines, counts, means, spread, separation, rank, shrinkage, status)
 
     def _lines(
         self,
