@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxbag.core.arithmetic import least, reciprocal, slices, smaller
+from jaxbag.core.arithmetic import SHORT_AXIS, least, reciprocal, slices, smaller
 from jaxbag.core.sample import ROUNDING
 from jaxbag.core.tiles import even_tiles
 
@@ -34,7 +34,7 @@ class Edges(NamedTuple):
 
     def nearest(self, units: Float[Array, " d"]) -> Float[Array, " n"]:
         """Each row's smallest gap, after multiplying each feature's by its entry in ``units``."""
-        if len(units) <= _GPU_PASS:
+        if len(units) <= SHORT_AXIS:
             return _least_product(self.gaps, units)
         return lax.platform_dependent(
             cpu=lambda: self._nearest_in_passes(units, _CPU_PASS),
@@ -52,9 +52,8 @@ class Edges(NamedTuple):
             )
             return smaller(nearest, _least_product(gaps, scales))
 
-        if n_tiles == 1:
-            return _least_product(self.gaps, units)
         # With many features, often no row is inside the box, and there is nothing to compare.
+        # A loop also keeps XLA from fusing several members' passes into one too large to vectorise.
         inside = self.per_nearest > 0
         return lax.fori_loop(0, n_tiles * inside.any(), narrow, jnp.where(inside, jnp.inf, 0.0))
 

@@ -1,5 +1,6 @@
 """Combining fitted members by a rule, as a running sum over a few members at a time."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
-from jaxbag.core.arithmetic import SHORT_AXIS, entry
+from jaxbag.core.arithmetic import SHORT_AXIS, entry, slices
 from jaxbag.core.classes import choose
 from jaxbag.core.domain import Box, Queries, queries
 from jaxbag.core.protocols import HasLogTerm, Learner, Model, Rule
@@ -46,11 +47,10 @@ class OutOfBag(NamedTuple):
 class _Fold(NamedTuple):
     start: float
     pairwise: Callable[[Array, Array], Array]
-    along: Callable[[Array, int], Array]
 
 
-_SUM = _Fold(0.0, jnp.add, jnp.sum)
-_LOG_SUM = _Fold(-jnp.inf, jnp.logaddexp, jax.nn.logsumexp)
+_SUM = _Fold(0.0, jnp.add)
+_LOG_SUM = _Fold(-jnp.inf, jnp.logaddexp)
 
 
 class Committee:
@@ -149,7 +149,8 @@ class Committee:
                 return lax.scan(lambda sums, one: add(sums, term_of(one)), sums, some, unroll=True)
             terms = jax.vmap(term_of)(some)
             if observe is None:
-                return add(sums, fold.along(terms, 0))
+                # Written out, the sum fuses with the terms. As a reduction it is far slower.
+                return add(sums, functools.reduce(fold.pairwise, slices(terms)))
             return lax.scan(add, sums, terms)
 
         if elementwise and observe is not None:
