@@ -8,7 +8,8 @@ than rows, the Gram matrix G = root root′ stands in for C, so that nothing d �
 with M = (1 − γ) G + γ I.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
@@ -31,6 +32,18 @@ class Solver(NamedTuple):
     """For targets that are 0 in the features that do not vary."""
     rank: Int[Array, ""]
     sure: Bool[Array, ""] | bool
+
+
+class Root(NamedTuple):
+    """A wide root, by what is needed of it."""
+
+    gram: Float[Array, "n n"]
+    to_rows: Callable[[Float[Array, "K d"]], Float[Array, "K n"]]
+    to_features: Callable[[Float[Array, "K n"]], Float[Array, "K d"]]
+
+    @classmethod
+    def of(cls, root: Float[Array, "n d"]) -> Self:
+        return cls(root @ root.T, lambda targets: targets @ root.T, lambda rows: rows @ root)
 
 
 def ledoit_wolf(
@@ -60,25 +73,28 @@ def by_eigenvalues(
 
 
 class Correlation:
-    """The correlation of a sample's residuals about its class means."""
+    """The correlation of a sample's residuals about its class means. A ``Root`` selects G."""
 
     def __init__(
-        self, sample: Sample, root: Float[Array, "n d"], varies: Bool[Array, " d"], wide: bool
+        self, sample: Sample, root: Float[Array, "n d"] | Root, varies: Bool[Array, " d"]
     ) -> None:
-        self._sample, self._root, self._varies, self._wide = sample, root, varies, wide
-        self._products = root @ root.T if wide else root.T @ root
+        self._sample, self._varies = sample, varies
+        self._wide = root if isinstance(root, Root) else None
+        if isinstance(root, Root):
+            self._products, self._lengths = root.gram, root.gram.diagonal()
+        else:
+            self._products, self._lengths = root.T @ root, (root**2).sum(1)
 
     def ledoit_wolf(self) -> Float[Array, ""]:
         """The automatic shrinkage for this sample."""
         weights = self._sample.weights
-        lengths = self._products.diagonal() if self._wide else (self._root**2).sum(1)
-        fourth = (lengths**2 * reciprocal(weights)).sum()
+        fourth = (self._lengths**2 * reciprocal(weights)).sum()
         return ledoit_wolf(self._products, fourth, weights.sum(), self._varies)
 
     def careful_solver(self, shrinkage: Float[Array, ""]) -> Solver:
         """By eigenvalues, whatever the rank."""
         solve, rank = by_eigenvalues(self._products, self._varies, shrinkage)
-        return Solver(self._through_rows(solve, shrinkage) if self._wide else solve, rank, True)
+        return Solver(self._for_features(solve, shrinkage), rank, True)
 
     def quick_solver(self, shrinkage: Float[Array, ""]) -> Solver:
         """By a direct inverse. It is sure only where the rank is as high as the shape allows."""
@@ -90,17 +106,19 @@ class Correlation:
         amplification = jnp.maximum(matrix.diagonal(), 1) @ jnp.abs(inverse_diagonal)
         spanned = len(matrix) - jnp.rint(null_space.trace()).astype(int)
         return Solver(
-            self._through_rows(solve, shrinkage) if self._wide else solve,
+            self._for_features(solve, shrinkage),
             jnp.where(shrinkage >= LEAST_SHRINKAGE, self._varies.sum(), spanned),
             amplification < MOST_AMPLIFICATION,
         )
 
-    def _through_rows(self, solve_gram: Solve, shrinkage: Float[Array, ""]) -> Solve:
-        shrinks = shrinkage >= LEAST_SHRINKAGE
+    def _for_features(self, solve_products: Solve, shrinkage: Float[Array, ""]) -> Solve:
+        root, shrinks = self._wide, shrinkage >= LEAST_SHRINKAGE
+        if root is None:
+            return solve_products
 
         def solve(targets: Array) -> Array:
-            once = solve_gram(targets @ self._root.T)
-            spanned = jnp.where(shrinks, once, solve_gram(once)) @ self._root
+            once = solve_products(root.to_rows(targets))
+            spanned = root.to_features(jnp.where(shrinks, once, solve_products(once)))
             return jnp.where(shrinks, (targets - (1 - shrinkage) * spanned) / shrinkage, spanned)
 
         return solve

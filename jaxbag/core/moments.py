@@ -29,6 +29,8 @@ _TABLE_TILE = 2**18
 _SPARSE_RESAMPLE = 8
 """A resample this many times smaller than the sample is cheaper to take from its own rows."""
 _MOST_TABLE_FEATURES = 256
+_FAR_OFF = 3
+"""In standard deviations from the origin."""
 DENSE_CLASSES = 32
 """Up to this many classes, a product with their indicators beats adding row by row."""
 
@@ -53,8 +55,19 @@ def about_class_means(
     # Measured from one of its own rows, a class without spread has residuals of exactly 0.
     anchors = gather(sample.X, own_rows)
     shifted = sample.X - gather(anchors, sample.y)
-    counts, shifts = _class_means(sample, shifted)
+    counts, shifts = class_means(sample, shifted)
     return counts, anchors + shifts, shifted - gather(shifts, sample.y)
+
+
+def anchors_for(sample: Sample) -> Float[Array, "K d"]:
+    """What to take from each class's rows before they are squared for all resamples.
+
+    It is the mean where the class lies far off, so that no digits cancel. Elsewhere it is 0, which
+    leaves the usual value of a sparse feature at exactly 0.
+    """
+    counts, means = class_means(sample, sample.X)
+    within = (sample.X**2 * sample.weights[:, None]).sum(0) - counts @ means**2
+    return jnp.where(means**2 * counts.sum() > _FAR_OFF**2 * within, means, 0.0)
 
 
 def table_memory(n: int, d: int, n_classes: int) -> int:
@@ -65,7 +78,7 @@ def table_memory(n: int, d: int, n_classes: int) -> int:
 
 
 def takes_own_rows(n: int, d: int, n_classes: int, m: int) -> bool:
-    """Whether ``Resampled`` does better at this size without a table."""
+    """Whether members do better at this size without a table."""
     if _adds_lines(d, n_classes, m):
         return False
     return is_sparse(n, m) or n_classes > 2 * d or d > _MOST_TABLE_FEATURES
@@ -80,18 +93,10 @@ class Resampled:
     """The moments of a sample's resamples of up to m rows. Its methods are mapped over members."""
 
     def __init__(self, sample: Sample, m: int) -> None:
-        (n, d), K = sample.X.shape, sample.n_classes
-        self._sample, self._own_rows = sample, takes_own_rows(n, d, K, m)
-        self._adds_lines = _adds_lines(d, K, m)
-        # Lines hold residuals where a class lies far off, so that it cancels no digits. Elsewhere
-        # they hold raw values, in which the usual value of a sparse feature is exactly 0.
-        counts, means = _class_means(sample, sample.X)
-        within = (sample.X**2 * sample.weights[:, None]).sum(0) - counts @ means**2
-        self._anchors = jnp.where(means**2 * counts.sum() > within, means, 0.0)
+        self._sample, self._anchors = sample, anchors_for(sample)
+        self._adds_lines = _adds_lines(sample.X.shape[1], sample.n_classes, m)
 
     def moments(self, resample: Resample) -> Moments:
-        if self._own_rows:
-            return _of_sample(self._sample.take(resample))
         K, d = self._anchors.shape
         upper, position = np.triu_indices(d), np.zeros((d, d), np.int32)
         position[upper] = position.T[upper] = K + K * d + np.arange(len(upper[0]))
@@ -151,9 +156,10 @@ class Resampled:
         return lax.fori_loop(0, needed, lambda tile, sums: sums + of_tile(tile), zeros)
 
 
-def _class_means(
+def class_means(
     sample: Sample, values: Float[Array, "n d"]
 ) -> tuple[Float[Array, " K"], Float[Array, "K d"]]:
+    """Each class's weight, and its weighted mean of these values."""
     y, weights, K = sample.y, sample.weights, sample.n_classes
     if K > DENSE_CLASSES:
         counts, sums = (segment_sum(v, y, K) for v in (weights, values * weights[:, None]))
@@ -169,12 +175,6 @@ def _width(d: int, n_classes: int) -> int:
 
 def _adds_lines(d: int, n_classes: int, m: int) -> bool:
     return _width(d, n_classes) <= _NARROW_TABLE and m <= _MOST_LINES
-
-
-def _of_sample(sample: Sample) -> Moments:
-    counts, means, residuals = about_class_means(sample)
-    scatter = (residuals.T * sample.weights) @ residuals
-    return Moments(counts, means, scatter, scatter.diagonal())
 
 
 def _add_lines(table: Float[Array, "n width"], resample: Resample) -> Float[Array, " width"]:

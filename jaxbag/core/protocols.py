@@ -38,8 +38,8 @@ class HasShortcut(Protocol):
     def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], Model]:
         """A quicker ``fit(sample.take(resample))``. Where it answers ``UNSURE``, that is called."""
 
-    def copies_rows(self, n: int, d: int, n_classes: int, layout: Layout) -> bool:
-        """Whether the shortcut gives each member a copy of its rows, which takes more memory."""
+    def shared_memory(self, n: int, d: int, n_classes: int, layout: Layout) -> int:
+        """The numbers that the shortcut holds for all members, or 0 if each copies its rows."""
 
 
 @runtime_checkable

@@ -26,7 +26,7 @@ def attempt(learner: Learner, sample: Sample, resamples: Resample, layout: Layou
     if not isinstance(learner, HasShortcut):
         return fit_carefully(learner, sample, resamples, layout)
     (n, d), K = sample.X.shape, sample.n_classes
-    tile = sizes.members_a_tile(n, d, K, layout, learner.copies_rows(n, d, K, layout))
+    tile = sizes.members_a_tile(n, d, K, layout, not learner.shared_memory(n, d, K, layout))
     return _map(learner, learner.shortcut(sample, layout), resamples, d, tile)
 
 

@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbag.core.moments import table_memory
 from jaxbag.core.protocols import HasShortcut, Learner, Model
 from jaxbag.core.sample import Layout, Resample, Sample, origin_for
 from jaxbag.core.status import Status
@@ -70,11 +69,11 @@ def plan_members(
     d, K = data.X.shape[1], len(data.classes)
     n, layout = padding.padded_problem(len(data.X), d, K, scheme)
     capacity = padding.padded_members(n_members, d, K)
-    shares = isinstance(learner, HasShortcut) and not learner.copies_rows(n, d, K, layout)
-    ways = [(layout, False, shares), (sizes.careful(n, d, layout), True, False)]
-    if shares and layout.rows >= _ROWS_A_FEATURE * d:
-        ways.insert(1, (replace(layout, collinear=True), False, True))
-    needs = [_Needs.of(n, d, K, layout, shares, oob) for layout, _, shares in ways]
+    shared = learner.shared_memory(n, d, K, layout) if isinstance(learner, HasShortcut) else 0
+    ways = [(layout, False, shared), (sizes.careful(n, d, layout), True, 0)]
+    if shared and min(n, layout.rows) >= _ROWS_A_FEATURE * d:
+        ways.insert(1, (replace(layout, collinear=True), False, shared))
+    needs = [_Needs.of(n, d, K, layout, shared, oob) for layout, _, shared in ways]
 
     # The sample and the models each exist on the host and on the device.
     held = 2 * (n * (d + 4) + capacity * sizes.to_store(d, K)) + oob * n * (d + capacity // 32)
@@ -89,12 +88,12 @@ def plan_members(
     )
 
     passes = []
-    for (layout, careful, shares), need in zip(ways, needs, strict=True):
+    for (layout, careful, shared), need in zip(ways, needs, strict=True):
         threads = min(n_threads(), room // need.for_block(1))
         most = need.largest_block(room // threads)
         rows, wide = layout.distinct or min(n, layout.rows), layout.distinct is not None
         cost = padding.operations(rows, layout.features or d, K, wide)
-        block = padding.members_a_block(n_members, cost, shares, most, threads)
+        block = padding.members_a_block(n_members, cost, shared > 0, most, threads)
         passes.append(Pass(layout, careful, block, threads))
     return Plan(n, capacity, passes)
 
@@ -138,12 +137,12 @@ class _Needs(NamedTuple):
     """How many members of the block are being fitted at any moment."""
 
     @classmethod
-    def of(cls, n: int, d: int, K: int, layout: Layout, shares_work: bool, oob: bool) -> Self:
+    def of(cls, n: int, d: int, K: int, layout: Layout, shared: int, oob: bool) -> Self:
         return cls(
-            table_memory(n, d, K) if shares_work else 0,
+            shared,
             layout.rows + 2 * sizes.to_store(d, K) + oob * n,
-            sizes.to_fit(n, d, K, layout, not shares_work),
-            sizes.members_a_tile(n, d, K, layout, not shares_work),
+            sizes.to_fit(n, d, K, layout, not shared),
+            sizes.members_a_tile(n, d, K, layout, not shared),
         )
 
     def for_block(self, size: int) -> int:

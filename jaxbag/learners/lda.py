@@ -11,7 +11,6 @@ base is put among the classes that are close enough to need the digits.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
@@ -19,9 +18,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core import checks, linalg, linear, moments, settings
+from jaxbag.core import checks, linear, moments, pooled, settings
 from jaxbag.core.arithmetic import every, greatest, reciprocal, total
-from jaxbag.core.correlation import MOST_AMPLIFICATION, Correlation, by_eigenvalues, ledoit_wolf
+from jaxbag.core.correlation import Correlation, Root
 from jaxbag.core.linear import Boundary, Lines
 from jaxbag.core.sample import ROUNDING, Layout, Resample, Sample
 from jaxbag.core.status import Status
@@ -34,8 +33,6 @@ FURTHEST_GROUP = 1e6
 """How many standard deviations from the base a group of overlapping classes may lie."""
 _NEAR_ENOUGH = 300
 """Where no two classes are further apart than this, the shortcut's base is the first present."""
-_MOST_CANCELLATION = 100
-"""A scatter cancelled from sums at most this much larger is nearly as good as one from rows."""
 
 
 class LDAModel(NamedTuple):
@@ -82,22 +79,21 @@ class LinearDiscriminant:
         return self._from_rows(sample, wide=d > n, careful=True)
 
     def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], LDAModel]:
-        def wide(resample: Resample, room: int) -> LDAModel:
-            merged, whole = sample.take_distinct(resample, room)
+        def from_own_rows(resample: Resample) -> LDAModel:
+            if layout.distinct is None:
+                return self._from_rows(sample.take(resample), wide=False, careful=False)
+            merged, whole = sample.take_distinct(resample, layout.distinct)
             model = self._from_rows(merged, wide=True, careful=False)
             return model._replace(status=jnp.where(whole, model.status, Status.UNSURE))
 
-        if layout.distinct is not None:
-            return partial(wide, room=layout.distinct)
         n, d = sample.X.shape
-        if self._needs_rows(n, d, sample.n_classes, layout):
-            return lambda one: self._from_rows(sample.take(one), wide=False, careful=False)
-        resampled = moments.Resampled(sample, layout.rows)
-        return lambda resample: self._from_moments(sample, resampled, resample, layout.collinear)
+        if not self.shared_memory(n, d, sample.n_classes, layout):
+            return from_own_rows
+        pool = pooled.of_resamples(sample, layout, None if self._automatic else self.shrinkage)
+        return lambda resample: self._from_pooled(sample, pool(resample))
 
-    def copies_rows(self, n: int, d: int, n_classes: int, layout: Layout) -> bool:
-        own_rows = moments.takes_own_rows(n, d, n_classes, layout.rows)
-        return own_rows or self._needs_rows(n, d, n_classes, layout)
+    def shared_memory(self, n: int, d: int, n_classes: int, layout: Layout) -> int:
+        return pooled.shared_memory(n, d, n_classes, layout, self._automatic)
 
     def embed(self, model: LDAModel, features: Int[Array, " f"], d: int) -> LDAModel:
         def among_all(values: Array) -> Array:
@@ -133,12 +129,6 @@ class LinearDiscriminant:
     def _automatic(self) -> bool:
         return isinstance(self.shrinkage, str)
 
-    def _needs_rows(self, n: int, d: int, n_classes: int, layout: Layout) -> bool:
-        m = layout.rows
-        few_rows = moments.is_sparse(n, m) or moments.takes_own_rows(n, d, n_classes, m)
-        subset, wide = layout.features is not None, layout.distinct is not None
-        return subset or wide or (self._automatic and few_rows)
-
     def _divisor(self, counts: Float[Array, " K"]) -> Float[Array, ""]:
         return total(counts) if self.covariance == "mle" else _freedom(counts)
 
@@ -157,7 +147,8 @@ class LinearDiscriminant:
         spread = jnp.where(flat, jnp.where(separates, floor, 0.0), within)
 
         per_spread = reciprocal(spread)
-        correlation = Correlation(sample, root * jnp.where(flat, 0.0, per_spread), ~flat, wide)
+        root *= jnp.where(flat, 0.0, per_spread)
+        correlation = Correlation(sample, Root.of(root) if wide else root, ~flat)
         shrinkage = correlation.ledoit_wolf() if self._automatic else self.shrinkage
         solver = correlation.careful_solver if careful else correlation.quick_solver
         solve, rank, sure = solver(shrinkage)
@@ -180,37 +171,16 @@ class LinearDiscriminant:
         rank += separates.sum()
         return LDAModel(lines, counts, means, spread, separation, rank, shrinkage, status)
 
-    def _from_moments(
-        self, sample: Sample, resampled: moments.Resampled, resample: Resample, collinear: bool
-    ) -> LDAModel:
-        counts, means, scatter, squares = resampled.moments(resample)
+    def _from_pooled(self, sample: Sample, estimate: pooled.Pooled) -> LDAModel:
+        counts, means, within, varies, shrinkage, (solve, rank, sure) = estimate
         divisor, base = self._divisor(counts), _first_present(counts, means)
         contrasts = _contrasts(counts, means, base)
-        varies = (squares > 0) | ~every(contrasts == 0)
-        scales = reciprocal(jnp.sqrt(scatter.diagonal()))
-        correlation, shrinkage = scatter * scales * scales[:, None], self.shrinkage
-        if self._automatic:
-            fourth = resampled.fourth_powers(resample, means, scales)
-            shrinkage = ledoit_wolf(correlation, fourth, counts.sum(), varies)
-
-        if collinear:
-            solve, rank = by_eigenvalues(correlation, varies, shrinkage)
-            solved = solve(contrasts * scales) * scales
-            sure = every(squares <= _MOST_CANCELLATION * scatter.diagonal())
-        else:
-            diagonal, rank = np.eye(len(squares), dtype=bool), total(varies.astype(int))
-            shrunk = jnp.where(diagonal, scatter + ~varies, (1 - shrinkage) * scatter)
-            solve, inverse_diagonal = linalg.invert(shrunk)
-            solved = solve(contrasts)
-            # One number bounds both the cancellation in the scatter and its condition.
-            sure = total(squares * jnp.abs(inverse_diagonal)) < MOST_AMPLIFICATION
-        if self._automatic:  # fourth powers cancel twice as many digits
-            sure &= every(squares <= _MOST_CANCELLATION * scatter.diagonal())
-
-        coef, spread = solved * divisor, jnp.sqrt(scatter.diagonal() / divisor)
+        coef, spread = solve(contrasts) * divisor, jnp.sqrt(within / divisor)
         separation = _separation(coef, means)
+
         pairs = (counts > 0) & (counts > 0)[:, None] & ~np.eye(len(counts), dtype=bool)
-        sure &= every(~varies | (spread > 2 * _noise(sample, counts, means)))
+        above_noise = spread > 2 * _noise(sample, counts, means)
+        sure &= every(jnp.where(varies, above_noise, every(contrasts == 0)))
         sure &= every(every(~pairs | (separation > 2 * SAME_MEAN)))
         if len(counts) > 2:
             sure &= every(every(~pairs | (separation < _NEAR_ENOUGH)))

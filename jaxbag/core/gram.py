@@ -1,0 +1,71 @@
+"""Resamples of a wide sample, seen through the n × n products of its rows.
+
+Each member scales the features in its own way, but a product of two rows is linear in the squared
+scales. So one table with a line of products for each feature serves every member, and none of them
+needs a copy of the rows.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from jaxbag.core.arithmetic import reciprocal
+from jaxbag.core.correlation import Root
+from jaxbag.core.moments import anchors_for, class_means
+from jaxbag.core.sample import Sample, gather
+from jaxbag.core.tiles import even_tiles, in_tiles
+
+_MOST_ROWS = 128
+_TILE = 128
+"""So many features' lines exist at a time."""
+
+
+def is_worthwhile(n: int, d: int, m: int) -> bool:
+    """Whether sharing beats each member's own rows: they are few, and most are drawn."""
+    return n <= min(_MOST_ROWS, m, d // 2)
+
+
+def table_memory(n: int, d: int) -> int:
+    """The numbers that ``Gram`` holds for all members together."""
+    return 4 * n * d + 2 * _TILE * n * n
+
+
+class Gram:
+    """A wide sample under other weights. Its methods are mapped over members."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._anchors = anchors_for(sample)
+        self._residuals = sample.X - gather(self._anchors, sample.y)
+
+    def moments(
+        self, weighted: Sample
+    ) -> tuple[Float[Array, " K"], Float[Array, "K d"], Float[Array, " d"], Float[Array, " d"]]:
+        """Class counts and means, the scatter's diagonal, and the squares it was cancelled from."""
+        counts, shifts = class_means(weighted, self._residuals)
+        squares = weighted.weights @ self._residuals**2
+        return counts, self._anchors + shifts, squares - counts @ shifts**2, squares
+
+    def root(self, weighted: Sample, scales: Float[Array, " d"]) -> Root:
+        """The weighted residuals about the class means, with each feature scaled."""
+        y, weights = weighted.y, weighted.weights
+        in_class = jnp.where(y[:, None] == y, weights, 0.0)
+        to_mean = in_class * reciprocal(in_class.sum(1, keepdims=True))
+        centring = jnp.sqrt(weights)[:, None] * (jnp.eye(len(y)) - to_mean)
+        return Root(
+            centring @ self._products(scales**2) @ centring.T,
+            lambda targets: (targets * scales) @ self._residuals.T @ centring.T,
+            lambda rows: (rows @ centring @ self._residuals) * scales,
+        )
+
+    def _products(self, by_feature: Float[Array, " d"]) -> Float[Array, "n n"]:
+        n, d = self._residuals.shape
+        (first, second), position = np.triu_indices(n), np.zeros((n, n), np.int32)
+        position[first, second] = position[second, first] = np.arange(len(first))
+
+        def add(sums: Array, tile: tuple[Array, Array]) -> tuple[Array, None]:
+            factors, rows = tile[0], tile[1].T
+            return sums + factors @ (gather(rows, first) * gather(rows, second)).T, None
+
+        tiles = in_tiles((by_feature, self._residuals.T), even_tiles(d, _TILE)[1])
+        return gather(lax.scan(add, jnp.zeros(len(first)), tiles)[0], position)
