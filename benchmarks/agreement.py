@@ -1,5 +1,8 @@
 """Checks that the contestants compute the same thing."""
 
+import json
+import sys
+
 import jax
 import numpy as np
 
@@ -27,3 +30,8 @@ def disagreements(figures):
         theirs = np.array(figures[name]["errors"])
         if np.any(abs(ours[:, 0] - theirs[:, 0]) > 4 * np.hypot(ours[:, 1], theirs[:, 1])):
             yield f"{name} has mean errors {theirs[:, 0]}, and jaxbag {ours[:, 0]}"
+
+
+if __name__ == "__main__":
+    for fault in disagreements(json.loads(sys.argv[1])):
+        print(fault)

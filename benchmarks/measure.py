@@ -3,19 +3,13 @@
 import importlib
 import json
 import sys
-import time
 
 import numpy as np
 
+from benchmarks.processes import timed
 from benchmarks.workload import CORES
 
 ROUNDS = 3
-
-
-def timed(function, *arguments):
-    start = time.perf_counter()
-    result = function(*arguments)
-    return time.perf_counter() - start, result
 
 
 def measure(name, seconds_a_round):

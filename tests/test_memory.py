@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from jaxbag import LDA, Bagging, Holdout, Study
+from jaxbag.estimators import fitting
 from tests.problems import gaussian
 
 
@@ -41,6 +42,29 @@ def test_the_size_in_a_refusal_is_enough_and_chunks_change_nothing():
     many = np.broadcast_to(X[0], (10**6, 40))
     assert needed(lambda: tight.predict_proba(many)) > 10**6 * 3 * 8
     assert needed(lambda: tight.staged_predict(many)) > 10**6 * 23
+
+
+@pytest.mark.parametrize("shape", [(20_000, 30, 3), (60, 5000, 2), (600, 1000, 2)], ids=str)
+def test_the_calls_under_way_keep_within_the_budget(shape, monkeypatch):
+    if jax.default_backend() != "cpu":
+        pytest.skip("a GPU's libraries take working space of their own")
+    X, y = np.random.default_rng(0).normal(size=shape[:2]), np.arange(shape[0]) % shape[2]
+    budget = 2 * needed(lambda: Bagging(max_memory=1).fit(X, y))
+    planned, run = [], fitting.run_all
+    measured = jax.jit(fitting._fit_block.__wrapped__, static_argnames=("careful", "oob"))
+
+    def fit_block(*arguments):
+        with jax.enable_x64(True):
+            use = measured.lower(*arguments).compile().memory_analysis()
+        raise InterruptedError(planned[0] * (use.temp_size_in_bytes + use.output_size_in_bytes))
+
+    monkeypatch.setattr(
+        fitting, "run_all", lambda *task: planned.append(task[2]) or run(*task[:2], 1)
+    )
+    monkeypatch.setattr(fitting, "_fit_block", fit_block)
+    with pytest.raises(InterruptedError) as used:
+        Bagging(max_memory=budget).fit(X, y)
+    assert budget / 50 < used.value.args[0] < budget - X.nbytes
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")

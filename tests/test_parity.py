@@ -60,6 +60,7 @@ def test_every_rule_and_metric(n, d, n_classes, m):
         pytest.param(80, 2, 2, 43, id="narrow table"),
         pytest.param(90, 9, 4, 14, id="absent classes"),
         pytest.param(40, 50, 3, 30, id="wide"),
+        pytest.param(15, 50, 3, 15, id="wide, with a shared table"),
     ],
 )
 @pytest.mark.parametrize(
@@ -82,6 +83,7 @@ def test_settings(n, d, n_classes, m, settings):
     ("n", "d", "n_classes", "m"),
     [
         pytest.param(40, 50, 3, 200, id="wide, with long resamples"),
+        pytest.param(60, 300, 2, 60, id="wide, with the shared table in tiles"),
         pytest.param(1100, 50, 3, 14, id="wide, from a long sample"),
         pytest.param(700, 260, 2, 700, id="too many features for a table"),
         pytest.param(400, 3, 40, 400, id="too many classes for their indicators"),
@@ -98,6 +100,16 @@ def test_wide_resamples_that_the_shortcut_cannot_take(shrinkage):
     X[1], y[1] = X[0], y[0]
     every_row, twin_rows = np.arange(64), np.arange(64) % 20
     assert_equals_reference(X, y, Z, [every_row, twin_rows], COMBINATIONS[2:3], shrinkage=shrinkage)
+
+
+@pytest.mark.parametrize("shrinkage", [0, "auto"])
+@pytest.mark.parametrize(("n", "d"), [(1500, 50), (15, 50)], ids=["tall", "wide"])
+def test_indicators_sparse_features_and_a_far_class(n, d, shrinkage):
+    X, y, _, _ = gaussian(n + 20, d, 3)
+    X[:, :4], X[:, 4:9] = np.eye(4)[np.arange(n + 20) % 4], X[:, 4:9] > 6
+    X[y == 1, 9] += 100
+    indices = resamples(n, 6, n)
+    assert_equals_reference(X[:n], y[:n], X[n:], indices, COMBINATIONS[2:3], shrinkage=shrinkage)
 
 
 def test_constant_and_rare_features_need_no_second_kernel(compilations):

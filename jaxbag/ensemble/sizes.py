@@ -99,7 +99,7 @@ def to_fit(n: int, d: int, K: int, layout: Layout, copies_rows: bool) -> int:
     """The working memory of one member's fit."""
     m, f = layout.rows, layout.features or d
     side, held = layout.distinct or f, layout.distinct or min(n, m)
-    rows = held * (3 * f + 2 * min(K, DENSE_CLASSES) + 6) + 2 * m
+    rows = held * (4 * f + 2 * min(K, DENSE_CLASSES) + 6) + 2 * m
     if not copies_rows:
         rows, side = n + m, min(n, f) if layout.distinct else f
     return rows + 5 * side**2 + K * (4 * K + f * (8 + min(K, FEW_CLASSES))) + to_store(d, K)
