@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from jaxbag.study.result import Result
     from jaxbag.study.study import Study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "LDA",
     "Bagging",
