@@ -1,5 +1,7 @@
 """Bad input gets an error that names the cause, before anything is compiled."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,6 +44,8 @@ BAD_DATA = [
     (X, np.c_[Y, Y], "1d array"),
     (X, ["a"] * 20, "only one class, 'a'"),
     (X, X[:, 0], "continuous"),
+    (X, [Decimal("0.5"), Decimal(1)] * 10, "continuous"),
+    (X, [{1}, {2}] * 10, "one label for each row"),
     (X, np.array([1, "a"] * 10, dtype=object), "mixes labels"),
     (X, [1, "1", "a", 2] * 5, "mixes labels"),
     (X, np.array([1, pd.Timestamp(0)] * 10, dtype=object), "mixes labels"),
@@ -141,6 +145,8 @@ def test_bad_weights(compilations, weights, message):
 def test_weights_that_cannot_be_drawn_by():
     with pytest.raises(ValueError, match="one or the other"):
         Bagging().fit(X, Y, np.ones(20), [[0, 1, 2]])
+    with pytest.raises(ValueError, match="every member draws every row"):
+        Bagging(max_features=1, bootstrap=False).fit(X, Y, 1 + Y)
     with pytest.raises(ValueError, match=r"class 1 should fill 13\.2 rows.*only 9"):
         Bagging(max_samples=15, bootstrap=False, stratify=True).fit(X, Y, 1 + 8 * Y)
 
@@ -179,6 +185,7 @@ def test_bad_indices(compilations, indices, message):
         ({"grid": {"max_samples": []}}, "one or more"),
         ({"grid": {"rule": ["vote", "mean"]}}, "Unknown rule 'mean'"),
         ({"grid": {"random_state": [1, 2]}}, "study's seed"),
+        ({"grid": {"oob_score": [True]}}, "would set nothing"),
         ({"grid": {"max_samples": [10**8]}}, "would draw"),
         ({"methods": {}}, "methods must be"),
         ({"methods": {"a": LDA}}, "Method 'a' must be a jaxbag estimator"),

@@ -77,6 +77,28 @@ def test_jax_arrays(ripley, estimator):
     np.testing.assert_array_equal(shares, expected)
 
 
+@pytest.mark.parametrize("array", [jnp.asarray, pl.Series, tuple])
+def test_priors_of_another_library(ripley, array):
+    lda = LDA(array([0.25, 0.75])).fit(ripley[0] + 1e9, ripley[1])
+    assert (type(lda.priors_), lda.priors_.dtype) == (np.ndarray, np.float64)
+    np.testing.assert_allclose(lda.xbar_ - 1e9, [0.25, 0.75] @ (lda.means_ - 1e9), atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8, bool, pd.SparseDtype(float, np.nan)])
+def test_rows_of_any_real_type(ripley, dtype):
+    bag, rows = Bagging(random_state=0).fit(*ripley[:2]), np.array([[0, 1], [1, 0], [0, 0]])
+    typed = rows.astype(dtype) if isinstance(dtype, type) else pd.DataFrame(rows).astype(dtype)
+    for method in bag.predict_proba, LDA().fit(*ripley[:2]).transform:
+        np.testing.assert_array_equal(method(typed), method(rows.astype(float)))
+
+
+def test_a_notebook_displays_a_bag_without_redrawing_it(ripley, monkeypatch):
+    bag = Bagging(oob_score=True, random_state=0).fit(*ripley[:2])
+    monkeypatch.setattr(type(bag._resampler), "rows", lambda *_: pytest.fail("drawn again"))
+    assert "oob_score_" in dir(bag)
+    assert "Bagging" in bag.set_params(rule="average", max_memory=1)._repr_html_()
+
+
 @pytest.mark.parametrize("learner", [None, LDA()], ids=["default", "given"])
 def test_a_search_over_the_learners_settings(ripley, learner):
     X, y, _, _ = ripley

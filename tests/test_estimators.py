@@ -40,8 +40,9 @@ def test_pandas_labels_come_back_as_given(dtype):
 
 def test_with_rule_shares_members_and_leaves_the_original(ripley):
     X, y, Z, _ = ripley
-    bag = small_bag(metric="manhattan").fit(X, y)
-    voting = bag.with_rule("vote")
+    bag = small_bag(estimator=LDA(), metric="manhattan").fit(X, y)
+    voting = bag.with_rule("vote").set_params(estimator__shrinkage=1)
+    assert bag.estimator.shrinkage == 0
     assert (bag.rule, voting.rule, voting.metric) == ("distance", "vote", "manhattan")
     np.testing.assert_array_equal(
         voting.predict_proba(Z), small_bag(rule="vote").fit(X, y).predict_proba(Z)

@@ -1,6 +1,7 @@
 """Small inputs that break other libraries, with their right answers, for one LDA and for a bag."""
 
 import enum
+import itertools
 from datetime import date
 
 import numpy as np
@@ -53,6 +54,29 @@ def test_closed_form_posterior(fitted, X, query):
     assert p(fitted(X, A[1], covariance="mle"), *query) == pytest.approx(expit(3), abs=1e-12)
 
 
+@pytest.mark.parametrize("units", [(1e99, 1e99), (1e-99, 1e-99), (1e99, 1e-99)])
+def test_units_at_the_limits(fitted, units):
+    X, query = np.c_[A[0], [1, 0, 3, 2, 2, 5]], np.array([3.2, 2.5])
+    for shrinkage in 0, "auto":
+        expected = p(LDA(shrinkage=shrinkage).fit(X, A[1]), *query)
+        model = fitted(X * units, A[1], shrinkage=shrinkage)
+        assert p(model, *query * units) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("shrinkage", [1e-12, 1e-9])
+def test_tiny_shrinkage_on_many_copies_of_a_column(fitted, shrinkage):
+    units = np.random.default_rng(1).uniform(0.5, 2, 2000)
+    model = fitted(A[0] * units, A[1], shrinkage=shrinkage)
+    assert p(model, *3.5 * units) == pytest.approx(expit(2), abs=1e-7)
+
+
+@pytest.mark.parametrize("far", [1e5, 1e12])
+def test_scores_tell_near_classes_apart_beside_a_far_one(fitted, far):
+    model = fitted(column(0, 1, 2, 4, 5, 6, far, far + 1, far + 2), np.arange(9) // 3)
+    Z = np.linspace(0, 6, 14)[:, None]
+    np.testing.assert_allclose(np.diff(model.decision_function(Z))[:, :1], 4 * (Z - 3), atol=1e-6)
+
+
 def test_several_classes(fitted):
     model = fitted(column(0, 1, 2, 4, 5, 6, 8, 9, 10), np.arange(9) // 3)
     np.testing.assert_allclose(model.predict_proba([[4]]), [softmax([-4.5, -0.5, -12.5])])
@@ -71,7 +95,8 @@ def test_priors_move_only_the_intercept(fitted):
 
 def test_priors_by_label_are_not_taken_by_position():
     y = pd.Series(["a", "a", "b", "b", "b", "b"])
-    for priors in y.value_counts(normalize=True), {"b": 2 / 3, "a": 1 / 3}, pd.Series([1, 2]) / 3:
+    with_absent_class = {"b": 0.5, "c": 0.25, "a": 0.25}
+    for priors in y.value_counts(normalize=True), with_absent_class, pd.Series([1, 2]) / 3:
         np.testing.assert_allclose(LDA(priors).fit(A[0], y).priors_, [1 / 3, 2 / 3])
 
 
@@ -110,6 +135,22 @@ def test_separation_without_spread_decides(fitted, X, shrinkage):
     model = fitted(X, A[1], shrinkage=shrinkage)
     np.testing.assert_array_equal(model.predict_proba(X), np.eye(2)[A[1]])
     assert np.isfinite([*model.predict_log_proba(X).flat, *model.decision_function(X)]).all()
+
+
+def test_midway_between_classes_without_spread_is_the_first(fitted):
+    for first, second in itertools.permutations([0, 0.1, 1, 4, 7], 2):
+        model = fitted(column(*[first] * 3, *[second] * 3), A[1])
+        assert model.predict([[(first + second) / 2]]) == [0]
+        assert p(model, (first + second) / 2) == pytest.approx(0.5, abs=1e-6)
+
+
+@pytest.mark.parametrize(("n", "copies"), [(60_000, 1), (36, 4000)])
+def test_flags_that_split_groups_of_classes_put_them_no_further_than_float64_bears(n, copies):
+    y = np.r_[np.arange(n) % 2, 2, 2, 3, 3]
+    x = np.random.default_rng(0).normal(size=len(y)) / 100 + y % 2
+    X = np.c_[x, np.tile(y[:, None] >= 2, copies)]
+    for model in LDA(), Bagging(n_estimators=3, stratify=True, random_state=0):
+        assert model.fit(X, y).score(X, y) == 1
 
 
 def test_equal_means_give_the_priors_and_a_tie_goes_first(fitted):
@@ -197,6 +238,22 @@ def test_reordered_columns_are_an_error(fitted, names):
     frame = pd.DataFrame(X, columns=names)
     with pytest.raises(ValueError, match="same order"):
         fitted(frame, y).predict(frame[names[::-1]])
+
+
+def test_a_labelled_domain_is_not_taken_by_position():
+    X, y, Z, _ = gaussian(20, 2, 2)
+    frame, queries = (pd.DataFrame(rows * [1, 100], columns=["a", "b"]) for rows in (X, Z))
+    bag, ends = Bagging(random_state=0).fit(frame, y), frame[["b", "a"]].agg(["min", "max"])
+    for domain in ends, (ends.loc["min"], dict(ends.loc["max"])):
+        labelled = bag.with_rule("distance", domain=domain)
+        np.testing.assert_array_equal(labelled.predict_proba(queries), bag.predict_proba(queries))
+
+
+@pytest.mark.parametrize("weight", [1, 2, 1 / 6])
+def test_rows_that_weigh_next_to_nothing_change_next_to_nothing(weight):
+    X, y = np.r_[A[0], np.full((60, 1), 1e15)], np.r_[A[1], np.arange(60) % 2]
+    expected = p(LDA().fit(*A, np.full(6, weight)), 3.5)
+    assert p(LDA().fit(X, y, [weight] * 6 + [1e-45] * 60), 3.5) == pytest.approx(expected)
 
 
 def test_whole_weights_repeat_a_row_and_zero_removes_it():

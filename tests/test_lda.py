@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import linalg
+from scipy.spatial.distance import pdist
 from scipy.special import softmax
 from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -71,6 +72,14 @@ def test_fishers_coordinates_solve_the_generalised_eigenproblem(n, d, shrinkage,
     first = LDA(priors, shrinkage, n_components=1).fit(X, y)
     np.testing.assert_allclose(first.transform(Z), lda.transform(Z)[:, :1])
     assert first.get_feature_names_out().tolist() == ["lda0"]
+
+
+def test_a_far_class_hides_no_coordinate():
+    X, y, _, _ = gaussian(101, 3, 4)
+    X[y == 0, 0] += 1e8
+    lda = LDA().fit(X, y)
+    between = pdist(lda.means_[1:], "mahalanobis", VI=np.linalg.inv(shrunk_covariance(X, y, 0)))
+    np.testing.assert_allclose(pdist(lda.transform(lda.means_[1:])), between, rtol=1e-6)
 
 
 def test_coordinates_of_means_on_a_line_or_in_one_point():

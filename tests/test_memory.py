@@ -3,10 +3,12 @@
 import re
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 from jaxbag import LDA, Bagging, Holdout, Study
@@ -30,6 +32,24 @@ def test_a_job_that_cannot_fit_is_refused_at_once_with_its_size(compilations):
     assert needed(lambda: Study(Holdout(X, y, X, y), {"bag": enormous})) > models
     assert needed(lambda: LDA(max_memory="5 MB").fit(X, y)) > X.nbytes
     assert not compilations
+
+
+def test_rows_of_another_type_are_not_copied_past_the_budget(ripley):
+    X, y = np.zeros((10**6, 2), np.float32), np.arange(10**6) % 2
+    lda = LDA(max_memory="12 MB").fit(*ripley[:2])
+    lda.predict(X[:100_000])
+    tracemalloc.start()
+    assert needed(lambda: lda.fit(X, y)) > 2 * X.nbytes - 10**4
+    assert needed(lambda: lda.predict(pd.DataFrame(X, copy=False))) > X.nbytes
+    assert len(lda.decision_function(X[:600_000])) == 600_000
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12e6
+
+
+def test_a_long_sample_needs_little_more_than_one_copy():
+    X, y = np.zeros((200_000, 50)), np.arange(200_000) % 2
+    assert needed(lambda: LDA(max_memory=1).fit(X, y)) < 1.7 * X.nbytes
 
 
 def test_the_size_in_a_refusal_is_enough_and_chunks_change_nothing():

@@ -228,7 +228,7 @@ def test_stages_are_smaller_ensembles(d, n_classes):
         np.testing.assert_array_equal(list(bag.with_rule(rule, metric).staged_predict(Z)), expected)
 
 
-@pytest.mark.parametrize(("n", "d", "n_classes"), [(50, 1, 2), (300, 50, 11), (20, 50, 3)])
+@pytest.mark.parametrize(("n", "d", "n_classes"), [(50, 1, 2), (2500, 50, 11), (20, 50, 3)])
 def test_single_lda(n, d, n_classes):
     X, y, Z, _ = gaussian(n, d, n_classes)
     expected = reference.predict_proba([reference.fit_lda(X, y, n_classes)], Z, "posterior")

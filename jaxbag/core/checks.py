@@ -56,9 +56,9 @@ def check_integer(name: str, value: Any, low: int, high: int) -> int:
 
 def check_values(name: str, X: np.ndarray, columns: Sequence[Any] | None = None) -> None:
     """Refuse missing, infinite and enormous values, naming the column."""
-    if not X.size or (X.min() >= -LARGEST_VALUE and X.max() <= LARGEST_VALUE):
+    if not X.size or (float(X.min()) >= -LARGEST_VALUE and float(X.max()) <= LARGEST_VALUE):
         return
-    row, column = np.argwhere(~(np.abs(X) <= LARGEST_VALUE))[0]
+    row, column = np.argwhere(~(np.abs(X) <= np.float64(LARGEST_VALUE)))[0]
     value = X[row, column]
     if np.isnan(value):
         fault, remedy = "a missing value (NaN)", "Drop or impute missing values first."

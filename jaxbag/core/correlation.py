@@ -9,6 +9,7 @@ with M = (1 − γ) G + γ I.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import jax.numpy as jnp
@@ -17,7 +18,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxbag.core import linalg
 from jaxbag.core.arithmetic import reciprocal
 from jaxbag.core.linalg import Solve
-from jaxbag.core.sample import Sample
+from jaxbag.core.sample import ROUNDING, Sample
 
 RANK_TOLERANCE = 1e-8
 """Eigenvalues of a correlation matrix up to this count as 0. R's MASS draws the same line."""
@@ -60,72 +61,89 @@ def ledoit_wolf(
 
 
 def by_eigenvalues(
-    products: Float[Array, "a a"], varies: Bool[Array, " d"], shrinkage: Float[Array, ""]
+    products: Float[Array, "a a"], varies: Bool[Array, " d"], shrinkage: Array, gram: bool = False
 ) -> tuple[Solve, Int[Array, ""]]:
     """The inverse of shrunk C or G, and C's rank. Without shrinkage it is the pseudo-inverse."""
     shrinks = shrinkage >= LEAST_SHRINKAGE
     vectors, values = linalg.eigen(products)
     kept = values > RANK_TOLERANCE
     shrunk = (1 - shrinkage) * jnp.maximum(values, 0) + shrinkage
-    inverses = jnp.where(kept | shrinks, 1 / shrunk, 0.0)
+    # What G lacks adds nothing to the solution but rounding, which a tiny γ would magnify.
+    real = values > ROUNDING * len(values) * values.max() if gram else True
+    inverses = jnp.where(kept | (shrinks & real), 1 / shrunk, 0.0)
     rank = jnp.where(shrinks, varies.sum(), kept.sum())
     return lambda targets: (targets @ vectors * inverses) @ vectors.T, rank
 
 
+@dataclass(frozen=True)
 class Correlation:
-    """The correlation of a sample's residuals about its class means. A ``Root`` selects G."""
+    """The correlation of a sample's residuals, held as C or, given a root, as G."""
 
-    def __init__(
-        self, sample: Sample, root: Float[Array, "n d"] | Root, varies: Bool[Array, " d"]
-    ) -> None:
-        self._sample, self._varies = sample, varies
-        self._wide = root if isinstance(root, Root) else None
-        if isinstance(root, Root):
-            self._products, self._lengths = root.gram, root.gram.diagonal()
-        else:
-            self._products, self._lengths = root.T @ root, (root**2).sum(1)
+    sample: Sample
+    varies: Bool[Array, " d"]
+    products: Float[Array, "a a"]
+    fourth_powers: Float[Array, ""]
+    root: Root | None = None
+
+    @classmethod
+    def of_rows(cls, sample: Sample, varies: Bool[Array, " d"], root: Root) -> Self:
+        fourth_powers = (root.gram.diagonal() ** 2 * reciprocal(sample.weights)).sum()
+        return cls(sample, varies, root.gram, fourth_powers, root)
 
     def ledoit_wolf(self) -> Float[Array, ""]:
         """The automatic shrinkage for this sample."""
-        weights = self._sample.weights
-        fourth = (self._lengths**2 * reciprocal(weights)).sum()
-        return ledoit_wolf(self._products, fourth, weights.sum(), self._varies)
+        return ledoit_wolf(
+            self.products, self.fourth_powers, self.sample.weights.sum(), self.varies
+        )
 
     def careful_solver(self, shrinkage: Float[Array, ""]) -> Solver:
         """By eigenvalues, whatever the rank."""
-        solve, rank = by_eigenvalues(self._products, self._varies, shrinkage)
-        return Solver(self._for_features(solve, shrinkage), rank, True)
+        solve, rank = by_eigenvalues(self.products, self.varies, shrinkage, self.root is not None)
+        return Solver(self._for_features(solve, shrinkage, refine=True), rank, True)
 
     def quick_solver(self, shrinkage: Float[Array, ""]) -> Solver:
         """By a direct inverse. It is sure only where the rank is as high as the shape allows."""
-        shrunk = (1 - shrinkage) * self._products + shrinkage * jnp.eye(len(self._products))
-        null_space = self._null_rows() if self._wide else jnp.diag(~self._varies).astype(float)
+        shrunk = (1 - shrinkage) * self.products + shrinkage * jnp.eye(len(self.products))
+        null_space = self._null_rows() if self.root else jnp.diag(~self.varies).astype(float)
         # Targets have nothing in the null space, so filling it in changes no solution.
         matrix = shrunk + null_space
         solve, inverse_diagonal = linalg.invert(matrix)
         amplification = jnp.maximum(matrix.diagonal(), 1) @ jnp.abs(inverse_diagonal)
         spanned = len(matrix) - jnp.rint(null_space.trace()).astype(int)
         return Solver(
-            self._for_features(solve, shrinkage),
-            jnp.where(shrinkage >= LEAST_SHRINKAGE, self._varies.sum(), spanned),
+            self._for_features(solve, shrinkage, refine=False),
+            jnp.where(shrinkage >= LEAST_SHRINKAGE, self.varies.sum(), spanned),
             amplification < MOST_AMPLIFICATION,
         )
 
-    def _for_features(self, solve_products: Solve, shrinkage: Float[Array, ""]) -> Solve:
-        root, shrinks = self._wide, shrinkage >= LEAST_SHRINKAGE
+    def _for_features(self, solve_products: Solve, shrinkage: Array, refine: bool) -> Solve:
+        root, shrinks = self.root, shrinkage >= LEAST_SHRINKAGE
         if root is None:
             return solve_products
 
+        def outside_span(targets: Array) -> Array:
+            return targets - (1 - shrinkage) * root.to_features(
+                solve_products(root.to_rows(targets))
+            )
+
         def solve(targets: Array) -> Array:
             once = solve_products(root.to_rows(targets))
-            spanned = root.to_features(jnp.where(shrinks, once, solve_products(once)))
-            return jnp.where(shrinks, (targets - (1 - shrinkage) * spanned) / shrinkage, spanned)
+            if not refine:
+                spanned = root.to_features(jnp.where(shrinks, once, solve_products(once)))
+                return jnp.where(
+                    shrinks, (targets - (1 - shrinkage) * spanned) / shrinkage, spanned
+                )
+            # A tiny γ would magnify the rounding of targets that lie in the span. So their part
+            # there is solved by itself, and only the rest is divided by γ.
+            inside = root.to_features(solve_products(once))
+            rest = outside_span(outside_span(targets)) / shrinkage
+            return jnp.where(shrinks, (1 - shrinkage) * inside + rest, inside)
 
         return solve
 
     def _null_rows(self) -> Float[Array, "n n"]:
         """Projects on what G always lacks: rows without weight, and the sum over each class."""
-        y, weights = self._sample.y, self._sample.weights
+        y, weights = self.sample.y, self.sample.weights
         same_class = y[:, None] == y
         unit = jnp.sqrt(weights * reciprocal(jnp.where(same_class, weights, 0).sum(1)))
         return jnp.where(same_class, unit[:, None] * unit, 0) + jnp.diag(weights == 0)

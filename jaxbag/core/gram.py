@@ -7,14 +7,13 @@ needs a copy of the rows.
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Float
 
 from jaxbag.core.arithmetic import reciprocal
 from jaxbag.core.correlation import Root
-from jaxbag.core.moments import anchors_for, class_means
+from jaxbag.core.residuals import anchors_for, class_sums
 from jaxbag.core.sample import Sample, gather
-from jaxbag.core.tiles import even_tiles, in_tiles
+from jaxbag.core.tiles import sum_tiles
 
 _MOST_ROWS = 128
 _TILE = 128
@@ -42,7 +41,8 @@ class Gram:
         self, weighted: Sample
     ) -> tuple[Float[Array, " K"], Float[Array, "K d"], Float[Array, " d"], Float[Array, " d"]]:
         """Class counts and means, the scatter's diagonal, and the squares it was cancelled from."""
-        counts, shifts = class_means(weighted, self._residuals)
+        counts, sums = class_sums(weighted, self._residuals)
+        shifts = sums * reciprocal(counts)[:, None]
         squares = weighted.weights @ self._residuals**2
         return counts, self._anchors + shifts, squares - counts @ shifts**2, squares
 
@@ -59,13 +59,12 @@ class Gram:
         )
 
     def _products(self, by_feature: Float[Array, " d"]) -> Float[Array, "n n"]:
-        n, d = self._residuals.shape
+        n = len(self._residuals)
         (first, second), position = np.triu_indices(n), np.zeros((n, n), np.int32)
         position[first, second] = position[second, first] = np.arange(len(first))
 
-        def add(sums: Array, tile: tuple[Array, Array]) -> tuple[Array, None]:
+        def of_tile(tile: tuple[Array, Array]) -> Array:
             factors, rows = tile[0], tile[1].T
-            return sums + factors @ (gather(rows, first) * gather(rows, second)).T, None
+            return factors @ (gather(rows, first) * gather(rows, second)).T
 
-        tiles = in_tiles((by_feature, self._residuals.T), even_tiles(d, _TILE)[1])
-        return gather(lax.scan(add, jnp.zeros(len(first)), tiles)[0], position)
+        return gather(sum_tiles(of_tile, (by_feature, self._residuals.T), _TILE), position)

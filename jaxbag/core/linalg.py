@@ -54,5 +54,5 @@ def _invert_by_sweeps(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:
         per_pivot = 1 / row[j]
         row = jnp.where(on_pivot, -1.0, row)
         kept = jnp.where(on_pivot | on_pivot[:, None], 0.0, matrix)
-        matrix = kept - row[:, None] * row * per_pivot
+        matrix = kept - row[:, None] * (row * per_pivot)  # in this order, nothing overflows
     return -matrix

@@ -1,4 +1,4 @@
-"""Class counts, class means and the pooled scatter Σ w (x − μ)(x − μ)′ of samples and resamples.
+"""Class counts, class means and the pooled scatter Σ w (x − μ)(x − μ)′ of resamples.
 
 A resample's moments are linear in how often it holds each row, so one table with a line of moments
 for each row serves every member of an ensemble.
@@ -7,17 +7,16 @@ for each row serves every member of an ensemble.
 from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.ops import segment_sum
 from jaxtyping import Array, Float
 
 from jaxbag.core.arithmetic import entry, product, reciprocal
 from jaxbag.core.classes import indicators
+from jaxbag.core.residuals import anchors_for, rows_a_tile
 from jaxbag.core.sample import Resample, Sample, gather
-from jaxbag.core.tiles import even_tiles, in_tiles
+from jaxbag.core.tiles import power_of_two_below, sum_tiles
 
 _NARROW_TABLE = 32
 """Up to this width, adding up a resample's lines beats a product with its counts."""
@@ -29,10 +28,6 @@ _TABLE_TILE = 2**18
 _SPARSE_RESAMPLE = 8
 """A resample this many times smaller than the sample is cheaper to take from its own rows."""
 _MOST_TABLE_FEATURES = 256
-_FAR_OFF = 3
-"""In standard deviations from the origin."""
-DENSE_CLASSES = 32
-"""Up to this many classes, a product with their indicators beats adding row by row."""
 
 _Pairs = tuple[np.ndarray, np.ndarray]
 
@@ -46,35 +41,9 @@ class Moments(NamedTuple):
     and are exactly 0 for a feature that has its usual value in every row."""
 
 
-def about_class_means(
-    sample: Sample,
-) -> tuple[Float[Array, " K"], Float[Array, "K d"], Float[Array, "n d"]]:
-    """Class counts, class means, and each row's residual from its class mean."""
-    places = jnp.where(sample.weights > 0, jnp.arange(len(sample.X)), 0)
-    own_rows = jnp.zeros(sample.n_classes, int).at[sample.y].max(places)
-    # Measured from one of its own rows, a class without spread has residuals of exactly 0.
-    anchors = gather(sample.X, own_rows)
-    shifted = sample.X - gather(anchors, sample.y)
-    counts, shifts = class_means(sample, shifted)
-    return counts, anchors + shifts, shifted - gather(shifts, sample.y)
-
-
-def anchors_for(sample: Sample) -> Float[Array, "K d"]:
-    """What to take from each class's rows before they are squared for all resamples.
-
-    It is the mean where the class lies far off, so that no digits cancel. Elsewhere it is 0, which
-    leaves the usual value of a sparse feature at exactly 0.
-    """
-    counts, means = class_means(sample, sample.X)
-    within = (sample.X**2 * sample.weights[:, None]).sum(0) - counts @ means**2
-    return jnp.where(means**2 * counts.sum() > _FAR_OFF**2 * within, means, 0.0)
-
-
 def table_memory(n: int, d: int, n_classes: int) -> int:
     """The numbers that ``Resampled`` holds for all members together, where it uses a table."""
-    return n * (d + 2 * min(n_classes, DENSE_CLASSES)) + 3 * max(
-        _TABLE_TILE, 128 * _width(d, n_classes)
-    )
+    return 2 * n + 4 * max(_TABLE_TILE, 128 * _width(d, n_classes), d * rows_a_tile(d))
 
 
 def takes_own_rows(n: int, d: int, n_classes: int, m: int) -> bool:
@@ -139,34 +108,15 @@ class Resampled:
         """The sum of ``term(counts, table, weights)`` over tiles of the sample's rows."""
         sample = self._sample
         n, width = len(sample.X), _width(sample.X.shape[1], sample.n_classes)
-        n_tiles, size = even_tiles(n, max(_TABLE_TILE // width // 128, 1) * 128)
-        counts = resample.counts(n_tiles * size)
-        tiles = in_tiles((sample.X, sample.y, sample.weights), size)
 
-        def of_tile(tile: Array | int) -> Array:
-            X, y, weights = (entry(column, tile) for column in tiles)
-            drawn = lax.dynamic_slice_in_dim(counts, tile * size, size).astype(float)
-            return term(drawn, self._table(pairs, X, y, weights), weights)
+        def of_tile(tile: tuple[Array, ...]) -> Array:
+            counts, X, y, weights = tile
+            return term(counts.astype(float), self._table(pairs, X, y, weights), weights)
 
-        if n_tiles == 1:
-            return of_tile(0)
         # Rows that pad the sample weigh nothing, and need cost nothing.
-        needed = jnp.where(sample.weights > 0, jnp.arange(n), 0).max() // size + 1
-        zeros = jnp.zeros(jax.eval_shape(of_tile, 0).shape)
-        return lax.fori_loop(0, needed, lambda tile, sums: sums + of_tile(tile), zeros)
-
-
-def class_means(
-    sample: Sample, values: Float[Array, "n d"]
-) -> tuple[Float[Array, " K"], Float[Array, "K d"]]:
-    """Each class's weight, and its weighted mean of these values."""
-    y, weights, K = sample.y, sample.weights, sample.n_classes
-    if K > DENSE_CLASSES:
-        counts, sums = (segment_sum(v, y, K) for v in (weights, values * weights[:, None]))
-    else:
-        membership = indicators(y, K) * weights
-        counts, sums = membership.sum(1), membership @ values
-    return counts, sums * reciprocal(counts)[:, None]
+        used = jnp.where(sample.weights > 0, jnp.arange(n), 0).max() + 1
+        columns = resample.counts(n), sample.X, sample.y, sample.weights
+        return sum_tiles(of_tile, columns, max(power_of_two_below(_TABLE_TILE // width), 128), used)
 
 
 def _width(d: int, n_classes: int) -> int:

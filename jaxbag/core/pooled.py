@@ -25,6 +25,8 @@ from jaxbag.core.sample import Layout, Resample, Sample
 
 _MOST_CANCELLATION = 1000
 """A scatter cancelled from sums at most this much larger is nearly as good as one from rows."""
+_CAREFUL_CANCELLATION = 30
+"""The same for fourth powers, which cancel twice the digits, and where nothing bounds the rest."""
 
 
 class Pooled(NamedTuple):
@@ -43,7 +45,7 @@ def shared_memory(n: int, d: int, n_classes: int, layout: Layout, automatic: boo
     m = layout.rows
     if layout.features is not None:
         return 0
-    if layout.distinct is not None:
+    if layout.wide:
         return gram.table_memory(n, d) if gram.is_worthwhile(n, d, m) else 0
     own_rows = moments.takes_own_rows(n, d, n_classes, m) or (automatic and moments.is_sparse(n, m))
     return 0 if own_rows else moments.table_memory(n, d, n_classes)
@@ -51,7 +53,7 @@ def shared_memory(n: int, d: int, n_classes: int, layout: Layout, automatic: boo
 
 def of_resamples(sample: Sample, layout: Layout, shrinkage: Any) -> Callable[[Resample], Pooled]:
     """A function to be mapped over members. A shrinkage of None is Ledoit and Wolf's."""
-    if layout.distinct is not None:
+    if layout.wide:
         rows = gram.Gram(sample)
         return lambda resample: _from_gram(rows, sample, resample, shrinkage)
     table = moments.Resampled(sample, layout.rows)
@@ -66,7 +68,7 @@ def _from_table(
     scales = reciprocal(jnp.sqrt(within))
     correlation, sure = scatter * scales * scales[:, None], jnp.asarray(True)
     if collinear or shrinkage is None:
-        sure = every(squares <= _MOST_CANCELLATION**0.5 * within)
+        sure = every(squares <= _CAREFUL_CANCELLATION * within)
     if shrinkage is None:
         fourth = table.fourth_powers(resample, means, scales)
         shrinkage = ledoit_wolf(correlation, fourth, counts.sum(), varies)
@@ -87,7 +89,7 @@ def _from_gram(rows: gram.Gram, sample: Sample, resample: Resample, shrinkage: A
     weighted = replace(sample, weights=sample.weights * resample.counts(len(sample.X)))
     counts, means, within, squares = rows.moments(weighted)
     varies, scales = squares > 0, reciprocal(jnp.sqrt(within))
-    correlation = Correlation(weighted, rows.root(weighted, scales), varies)
+    correlation = Correlation.of_rows(weighted, varies, rows.root(weighted, scales))
     shrinkage = correlation.ledoit_wolf() if shrinkage is None else shrinkage
     solve, rank, sure = correlation.quick_solver(shrinkage)
     solver = Solver(solve, rank, sure & (squares <= _MOST_CANCELLATION * within).all())

@@ -1,5 +1,6 @@
 """A weighted training sample, held relative to an origin inside the data, and its resamples."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxbag.core.tiles import one_at_a_time
+from jaxbag.core.tiles import one_at_a_time, sum_tiles
 
 ROUNDING = 4 * 2.0**-52
 """Numbers that differ by less than this share of their size count as equal."""
@@ -30,6 +31,10 @@ class Layout:
     Only speed rests on it."""
     collinear: bool = False
     """Whether the covariance is known to be singular however many rows there are. Likewise."""
+
+    @property
+    def wide(self) -> bool:
+        return self.distinct is not None
 
 
 class Resample(NamedTuple):
@@ -88,6 +93,14 @@ class Sample:
         )
         return self._select(rows, times, resample.features), needed <= room
 
+    def add_up(self, term: Callable[["Sample"], Any], rows_a_tile: int) -> Any:
+        """The sum of ``term`` over tiles of the rows."""
+
+        def of_tile(rows: tuple[Array, Array, Array]) -> Any:
+            return term(Sample(*rows, self.origin, self.n_classes))
+
+        return sum_tiles(of_tile, (self.X, self.y, self.weights), rows_a_tile)
+
     def _select(self, rows: Array, times: Array, features: Array | None) -> "Sample":
         y, weights = gather(self.y, rows), gather(self.weights, rows) * times
         if features is None:
@@ -98,16 +111,16 @@ class Sample:
         return Sample(X, y, weights, gather(self.origin, columns), self.n_classes)
 
 
-def origin_for(X: Any) -> Any:
-    """A point inside the data, from which a large offset costs no digits. NumPy or JAX."""
-    some = X[:: -(-len(X) // _ROWS_FOR_ORIGIN)]
+def origin_for(X: Any, rows: np.ndarray) -> Any:
+    """A point among these rows, from which a large offset costs no digits. NumPy or JAX."""
+    some = X[rows[:: -(-len(rows) // _ROWS_FOR_ORIGIN)]]
     # The value nearest the mean, unlike the mean itself, stays with the bulk beside an outlier.
     return some[abs(some - some.mean(0)).argmin(0), np.arange(X.shape[1])]
 
 
 def centred(X: Float[Array, "n d"], y: Int[Array, " n"], n_classes: int) -> Sample:
     """The rows as a sample in which each weighs 1."""
-    origin = origin_for(X)
+    origin = origin_for(X, np.arange(len(X)))
     return Sample(X - origin, y, jnp.ones(len(X)), origin, n_classes)
 
 

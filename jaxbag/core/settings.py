@@ -32,7 +32,11 @@ def check_priors(priors: Any, n_classes: int) -> None:
     """Raise a ``ValueError`` that names the fault, unless these are None or K probabilities."""
     if priors is None:
         return
-    traced = isinstance(priors, jax.Array | list | tuple) and is_traced(priors)
+    if not isinstance(priors, jax.Array | np.ndarray | list | tuple):
+        raise ValueError(
+            f"priors has the wrong length or type: give {n_classes} numbers, not {priors!r}."
+        )
+    traced = is_traced(priors)
     values = jnp.asarray(priors) if traced else np.asarray(priors, dtype=object)
     if values.shape != (n_classes,):
         raise ValueError(

@@ -9,6 +9,8 @@ from jax import lax
 from jax.custom_batching import sequential_vmap
 from jaxtyping import Array
 
+from jaxbag.core.arithmetic import entry
+
 Tree = TypeVar("Tree")
 
 
@@ -16,6 +18,11 @@ def even_tiles(length: int, largest: int) -> tuple[int, int]:
     """The number and size of the fewest equal tiles, none above ``largest``, that cover an axis."""
     n_tiles = -(-length // max(largest, 1))
     return n_tiles, -(-length // n_tiles)
+
+
+def power_of_two_below(size: int) -> int:
+    """The largest that is at most ``size``, and 1 at least. Padded axes divide into such tiles."""
+    return 1 << max(size.bit_length() - 1, 0)
 
 
 def _pad(array: Array, length: int) -> Array:
@@ -55,3 +62,22 @@ def map_tiles(function: Callable[[Any], Tree], tree: Any, largest: int) -> Tree:
 def tiled(function: Callable[[Any], Tree], tree: Any, largest: int) -> Tree:
     """``function(tree)`` in bounded memory, for a function that keeps the first axis."""
     return joined(map_tiles(function, tree, largest), len(jax.tree.leaves(tree)[0]))
+
+
+def sum_tiles(
+    function: Callable[[Any], Tree], tree: Any, largest: int, used: Array | None = None
+) -> Tree:
+    """The sum of ``function`` over tiles. It must be 0 for zeros, and from position ``used`` on."""
+    n_tiles, size = even_tiles(len(jax.tree.leaves(tree)[0]), largest)
+    if n_tiles == 1:
+        return function(tree)
+    tiles = in_tiles(tree, size)
+
+    def of_tile(tile: Array | int) -> Tree:
+        return function(jax.tree.map(lambda leaf: entry(leaf, tile), tiles))
+
+    def add(tile: Array, sums: Tree) -> Tree:
+        return jax.tree.map(jnp.add, sums, of_tile(tile))
+
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(of_tile, 0))
+    return lax.fori_loop(0, n_tiles if used is None else -(-used // size), add, zeros)

@@ -89,6 +89,15 @@ def run_all(
     return in_threads(function, items, threads) if len(items) > 1 else map(function, items)
 
 
+def entered(results: Any, length: int, where: Any, block: Item) -> Item:
+    """The results with a block's put in place. The first block, with None, allocates them all."""
+    if results is None:
+        results = jax.tree.map(lambda part: np.zeros((length, *part.shape[1:]), part.dtype), block)
+    for whole, part in zip(jax.tree.leaves(results), jax.tree.leaves(block), strict=True):
+        whole[where] = part
+    return results
+
+
 def in_threads(
     function: Callable[[Item], Outcome], items: Iterable[Item], threads: int
 ) -> Iterator[Outcome]:

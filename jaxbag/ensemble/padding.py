@@ -25,10 +25,11 @@ def padded(size: int, cost: Callable[[int], int]) -> int:
     return _round_up(size, 1 << bits - 4)
 
 
-def operations(rows: int, features: int, n_classes: int, wide: bool) -> int:
+def operations(rows: int, features: int, n_classes: int, wide: bool, careful: bool = False) -> int:
     """Roughly what one member's fit costs, in a matrix product's operations."""
     side = rows if wide else features
-    return rows * (features * (side + 40) + 200) + side**3 + n_classes**2 * (features + 200)
+    factorising = side**3 * (30 if careful else 1)
+    return rows * (features * (side + 40) + 200) + factorising + n_classes**2 * (features + 200)
 
 
 def padded_rows(rows: int, features: int, n_classes: int, wide: bool, n_members: int) -> int:
@@ -38,7 +39,7 @@ def padded_rows(rows: int, features: int, n_classes: int, wide: bool, n_members:
 
 def padded_problem(n: int, d: int, n_classes: int, scheme: Scheme) -> tuple[int, Layout]:
     """The capacity of a bagged sample, and the layout that holds its resamples."""
-    m, f, wide = scheme.m, scheme.n_features, scheme.layout.distinct is not None
+    m, f, wide = scheme.m, scheme.n_features, scheme.layout.wide
     if f is not None:
         f = min(padded(f, lambda f: _USUAL_BLOCK * operations(m, f, n_classes, wide)), d)
     n, m = (padded_rows(rows, f or d, n_classes, wide, _USUAL_BLOCK) for rows in (n, m))

@@ -37,8 +37,10 @@ class Scheme:
 
     def resized(self, n: int, rows: int, features: int | None) -> "Scheme":
         """The same draws, in a layout with more room, from a sample of up to n rows."""
-        distinct = self.layout.distinct and rows_when_merged(n, rows, self.bootstrap)
-        return replace(self, layout=Layout(rows, features, distinct))
+        distinct = rows_when_merged(n, rows, self.bootstrap) if self.layout.wide else None
+        return replace(
+            self, layout=replace(self.layout, rows=rows, features=features, distinct=distinct)
+        )
 
 
 class Urn(NamedTuple):
@@ -145,5 +147,5 @@ def _race(
     places = jnp.arange(len(chances))
     waits = jnp.log(-jnp.log(splitmix.fraction(splitmix.bits(key, places))) / chances)
     strata = jnp.searchsorted(sizes.cumsum(), places, side="right")
-    # One key sorts twice as fast as two. No float64 has a logarithm of 1,024 in size.
+    # By stratum, then by wait, in one key: no float64 has a logarithm of 1,024 in size.
     return lax.sort((2048.0 * strata + waits, places), num_keys=1, is_stable=False)[1]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import jax
 
+from jaxbag.core import residuals
 from jaxbag.core.classes import FEW_CLASSES
-from jaxbag.core.moments import DENSE_CLASSES
 from jaxbag.core.sample import Layout
 
 
@@ -99,9 +99,10 @@ def to_fit(n: int, d: int, K: int, layout: Layout, copies_rows: bool) -> int:
     """The working memory of one member's fit."""
     m, f = layout.rows, layout.features or d
     side, held = layout.distinct or f, layout.distinct or min(n, m)
-    rows = held * (4 * f + 2 * min(K, DENSE_CLASSES) + 6) + 2 * m
+    at_once = held if layout.wide else min(held, residuals.rows_a_tile(f))
+    rows = held * (f + 6) + at_once * (4 * f + 2 * min(K, residuals.DENSE_CLASSES)) + 2 * m
     if not copies_rows:
-        rows, side = n + m, min(n, f) if layout.distinct else f
+        rows, side = n + m, min(n, f) if layout.wide else f
     return rows + 5 * side**2 + K * (4 * K + f * (8 + min(K, FEW_CLASSES))) + to_store(d, K)
 
 

@@ -14,11 +14,10 @@ from jaxbag.core.status import Status
 from jaxbag.ensemble import predict
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import kernel
-from jaxbag.ensemble.resample import Scheme
-from jaxbag.estimators import batches, fitting, memory, out_of_bag, validation
+from jaxbag.estimators import batches, fitting, memory, out_of_bag, planning, validation
 from jaxbag.estimators.base import SingleEstimator
 from jaxbag.estimators.failures import usable_members, warn_of_failures
-from jaxbag.estimators.fitted_members import FittedMembers, combination_key
+from jaxbag.estimators.fitted_members import FittedMembers
 from jaxbag.estimators.lda import LDA
 from jaxbag.estimators.resampling import Resampler, scheme_for, seed_for
 from jaxbag.estimators.validation import TrainingSet
@@ -33,8 +32,8 @@ class Recipe(NamedTuple):
 
     learner: Learner
     n_members: int
-    scheme: Scheme | None
-    """None stands for the training set itself."""
+    scheme: Any
+    """A ``Scheme``. In a study, None stands for the training set itself."""
     rule: Rule
     domain: str | Box | None
 
@@ -116,30 +115,26 @@ class Bagging(FittedMembers):
                 "sample_weight gives the chances of being drawn, but with indices no row is drawn. "
                 "Pass one or the other."
             )
-        data = validation.training_set(X, y, sample_weight)
+        data = validation.training_set(X, y, sample_weight, self.max_memory)
         given = None if indices is None else checks.check_indices(indices, len(data.X))
         learner, n_members, scheme, rule, domain = self.recipe(data, given)
-        assert scheme is not None
-        oob, budget = checks.check_flag("oob_score", self.oob_score), memory.budget(self.max_memory)
+        oob = checks.check_flag("oob_score", self.oob_score)
         if oob and not scheme.bootstrap and scheme.m == len(data.X):
             raise ValueError(out_of_bag.NO_ROW_LEFT_OUT)
-        plan = fitting.plan_members(learner, data, n_members, scheme, oob, budget)
+        budget = memory.budget(self.max_memory)
+        plan = planning.plan_members(learner, data, n_members, scheme, oob, budget)
         draws = given is None or scheme.n_features is not None
         seed = seed_for(self.random_state if draws else 0)
         resampler = Resampler.of(scheme, data, seed, given).padded(plan.n, plan.passes[0].layout)
 
         ensemble, in_bag = fitting.fit_members(learner, data, resampler, n_members, plan, oob)
-        used, bags, estimate = usable_members(rule, ensemble), None, None
+        used = usable_members(rule, ensemble, scheme)
+        bags = estimate = None
         if in_bag is not None:
-            bags, box = (
-                out_of_bag.Bags(data._replace(X=data.X.copy()), in_bag),
-                _box(domain, ensemble),
-            )
-            estimate = (
-                combination_key(rule, box),
-                out_of_bag.estimate(bags, ensemble, rule, box, budget),
-            )
+            bags = out_of_bag.Bags(data._replace(X=data.X.copy()), in_bag)
+            estimate = out_of_bag.estimate(bags, ensemble, rule, _box(domain, ensemble), budget)
 
+        # Nothing is changed before this point, so a failed refit leaves the last fit whole.
         validation.record_features(self, X)
         self.classes_, self.status_ = data.classes, ensemble.models.status[:n_members].copy()
         self._ensemble, self._kind = ensemble, type(self.member_estimator())
@@ -165,7 +160,7 @@ class Bagging(FittedMembers):
         if scheme.n_features is not None and not isinstance(learner, HasSubsets):
             raise ValueError(f"{type(estimator).__name__} needs all features: max_features=1.0.")
         rule = rule_for(learner, self.rule, self.metric)
-        domain = checks.check_domain(self.domain, data.X.shape[1])
+        domain = validation.domain(self.domain, data.X.shape[1], data.columns)
         return Recipe(learner, n_members, scheme, rule, domain)
 
     def with_rule(self, rule: str, metric: Any = ..., domain: Any = ...) -> Self:
@@ -175,6 +170,7 @@ class Bagging(FittedMembers):
         """
         changes = {"rule": rule, "metric": metric, "domain": domain}
         other = copy.copy(self).set_params(**{k: v for k, v in changes.items() if v is not ...})
+        other.estimator = copy.deepcopy(self.estimator)
         used = other.estimators_used_
         if used.sum() < np.sum(self.status_ == Status.OK):
             warn_of_failures(self._ensemble, used)
@@ -201,13 +197,11 @@ class Bagging(FittedMembers):
         """
         rule, _ = self._combination()
         if isinstance(rule, Average):
-            X, budget = self._features(X), memory.budget(self.max_memory)
-            scores = batches.linear_map(X, self._ensemble.origin, *self._mean_lines(), budget)
-        else:
-            smooth = isinstance(rule, HasLogTerm)
-            scores = self.predict_log_proba(X) if smooth else self.predict_proba(X)
-            scores = np.diff(scores) if len(self.classes_) == 2 else scores
-        return scores[:, 0] if len(self.classes_) == 2 else scores
+            return self._linear_scores(self._rows(X), self._mean_lines())
+        scores = (
+            self.predict_log_proba(X) if isinstance(rule, HasLogTerm) else self.predict_proba(X)
+        )
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """What ``predict`` gives with the first 1, 2, … B members.
@@ -221,14 +215,14 @@ class Bagging(FittedMembers):
 
     def _combination(self) -> tuple[Rule, Box | None]:
         ensemble = self._fitted()
-        domain = checks.check_domain(self.domain, len(ensemble.origin))
+        domain = validation.domain(self.domain, len(ensemble.origin), self._columns)
         return rule_for(ensemble.learner, self.rule, self.metric), _box(domain, ensemble)
 
     def _apply(self, function: Callable[..., Any], X: Any, result_bytes: int) -> np.ndarray:
-        X, (rule, domain) = self._features(X), self._combination()
-        usable_members(rule, self._ensemble)
-        call, budget = partial(_call, function, rule, domain), memory.budget(self.max_memory)
-        return batches.on_rows(call, self._ensemble, X, budget, result_bytes)
+        rows, (rule, domain) = self._rows(X), self._combination()
+        usable_members(rule, self._ensemble, self._resampler.scheme)
+        call = partial(_call, function, rule, domain)
+        return batches.on_rows(call, self._ensemble, rows, result_bytes)
 
 
 def _box(domain: str | Box | None, ensemble: Ensemble) -> Box | None:

@@ -14,6 +14,7 @@ from jaxbag.core.status import Status
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import kernel
 from jaxbag.estimators import batches, fitting, labels, memory, validation
+from jaxbag.estimators.batches import Rows
 from jaxbag.estimators.coefficients import Coefficients
 from jaxbag.estimators.failures import far_groups_error
 from jaxbag.estimators.validation import TrainingSet
@@ -25,6 +26,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     classes_: np.ndarray
     max_memory: Any
     _ensemble: Ensemble
+    _columns: list[Any] | None
 
     @abstractmethod
     def predict(self, X: Any) -> np.ndarray: ...
@@ -64,9 +66,15 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._ensemble
 
-    def _features(self, X: Any) -> np.ndarray:
+    def _rows(self, X: Any) -> Rows:
         self._fitted()
-        return validation.features_as_fitted(self, X)
+        budget = memory.budget(self.max_memory)
+        copied = memory.to_convert(X, budget, validation.is_real_array(X), memory.FEWER_ROWS)
+        return Rows(validation.features_as_fitted(self, X), budget, copied)
+
+    def _linear_scores(self, rows: Rows, lines: Coefficients) -> np.ndarray:
+        scores = batches.linear_map(rows, self._ensemble.origin, *lines)
+        return scores[:, 0] if len(self.classes_) == 2 else scores
 
 
 class SingleEstimator(Classifier):
@@ -88,10 +96,10 @@ class SingleEstimator(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows of X and their labels y.
 
-        A whole ``sample_weight`` repeats its row, and 0 removes it. If the positive weights average
-        less than 1, they are scaled to average 1.
+        A whole ``sample_weight`` repeats its row, and 0 removes it. Weights that are mostly
+        below 1 are taken as proportions, and scaled to add up to (Σw)² / Σw².
         """
-        data = validation.training_set(X, y, sample_weight)
+        data = validation.training_set(X, y, sample_weight, self.max_memory)
         ensemble = fitting.fit_single(self.learner(data), data, memory.budget(self.max_memory))
         if ensemble.models.status[0] == Status.CLASSES_TOO_FAR:
             raise far_groups_error()
@@ -115,8 +123,7 @@ class SingleEstimator(Classifier):
         return self._apply(_log_posteriors, X, self._fitted().models.counts.shape[1])
 
     def _apply(self, function: Any, X: Any, width: int) -> np.ndarray:
-        X, budget = self._features(X), memory.budget(self.max_memory)
-        return batches.on_rows(function, self._ensemble, X, budget, memory.NUMBER * width)
+        return batches.on_rows(function, self._fitted(), self._rows(X), memory.NUMBER * width)
 
 
 def only_model(ensemble: Ensemble) -> Model:

@@ -1,27 +1,34 @@
 """Applying an ensemble to any number of rows: NumPy in and out, through a few batch sizes."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxbag.ensemble import sizes
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.dispatch import n_threads, on_device, run_all
+from jaxbag.ensemble.dispatch import entered, n_threads, on_device, run_all
 from jaxbag.estimators import memory
 
 _BATCHES = (16, 128, 1024, 8192, 65536)
 _LARGE_BATCH = 1024
 _LINEAR_TILE = 2**18
-_FEWER_ROWS = "Pass fewer rows at a time"
+
+
+class Rows(NamedTuple):
+    """Checked rows to classify, of any real type, and the memory to do it in."""
+
+    X: np.ndarray
+    budget: int
+    copied: int = 0
+    """The bytes of the budget that X itself took."""
 
 
 def on_rows(
     function: Callable[..., Any],
     ensemble: Ensemble,
-    X: np.ndarray,
-    budget: int,
+    queries: Rows,
     result_bytes: int,
     bits: np.ndarray | None = None,
 ) -> Any:
@@ -29,34 +36,33 @@ def on_rows(
 
     ``bits`` has a packed column for each row, and is passed on as a third argument.
     """
-    size, threads = _batches(ensemble, len(X), budget, result_bytes, bits is not None)
+    X = queries.X
+    size, threads = _batches(ensemble, queries, result_bytes, bits is not None)
     if len(X) > size:
         ensemble = on_device(ensemble)
 
-    def on_batch(start: int) -> tuple[int, Any]:
-        arguments = [_filled(X[start : start + size], (size, X.shape[1]))]
+    def on_batch(start: int) -> tuple[slice, Any]:
+        rows = X[start : start + size]
+        arguments = [_filled(rows.astype(float, copy=False), (size, X.shape[1]))]
         if bits is not None:
             columns = bits[:, start // 8 : (start + size) // 8]
             arguments.append(_filled(columns, (len(bits), size // 8)))
-        return start, jax.tree.map(np.asarray, function(ensemble, *arguments))
+        batch = function(ensemble, *arguments)
+        return slice(start, start + size), jax.tree.map(lambda a: np.asarray(a)[: len(rows)], batch)
 
     results = None
-    for start, batch in run_all(on_batch, range(0, len(X), size), threads):
-        if results is None:
-            results = jax.tree.map(lambda a: np.empty((len(X), *a.shape[1:]), a.dtype), batch)
-        for whole, part in zip(*map(jax.tree.leaves, (results, batch)), strict=True):
-            whole[start : start + size] = part[: len(X) - start]
+    for where, batch in run_all(on_batch, range(0, len(X), size), threads):
+        results = entered(results, len(X), where, batch)
     return results
 
 
-def linear_map(
-    X: np.ndarray, origin: Any, coef: np.ndarray, at_origin: np.ndarray, budget: int
-) -> np.ndarray:
+def linear_map(rows: Rows, origin: Any, coef: np.ndarray, at_origin: np.ndarray) -> np.ndarray:
     """``(X - origin) @ coef.T + at_origin``, without a second copy of X."""
+    X = rows.X
     (n, d), width = X.shape, len(coef)
     size = max(_LINEAR_TILE // (d + width), 1)
     needed = memory.NUMBER * (n * width + min(n, size) * (d + 2 * width))
-    memory.spare(budget, needed, f"Scoring {n:,} rows", _FEWER_ROWS)
+    memory.spare(rows.budget, rows.copied + needed, f"Scoring {n:,} rows", memory.FEWER_ROWS)
     result = np.empty((n, width))
     for start in range(0, n, size):
         result[start : start + size] = (X[start : start + size] - origin) @ coef.T + at_origin
@@ -64,7 +70,7 @@ def linear_map(
 
 
 def _batches(
-    ensemble: Ensemble, n: int, budget: int, result_bytes: int, one_tile: bool
+    ensemble: Ensemble, queries: Rows, result_bytes: int, one_tile: bool
 ) -> tuple[int, int]:
     """The rows in a batch, and how many batches may be under way at once."""
     d, (n_models, K), device = (
@@ -76,9 +82,10 @@ def _batches(
     a_call = min(2 * n_models * model_bytes, memory.NUMBER * device.cache + 40 * model_bytes)
     a_row = memory.NUMBER * 2 * sizes.to_combine(d, K) + 6 * result_bytes
     least = a_call + _BATCHES[0] * a_row
-    held = n_models * model_bytes + n * result_bytes
+    n = len(queries.X)
+    held = queries.copied + n_models * model_bytes + n * result_bytes
     job = f"Classifying {n:,} rows"
-    room = least + memory.spare(budget, held + least, job, _FEWER_ROWS)
+    room = least + memory.spare(queries.budget, held + least, job, memory.FEWER_ROWS)
 
     threads = min(n_threads(), room // least)
     largest = min(

@@ -7,6 +7,7 @@ import numpy as np
 from jaxbag.core.protocols import Rule
 from jaxbag.core.status import Status
 from jaxbag.ensemble.combine import Ensemble
+from jaxbag.ensemble.resample import Scheme
 from jaxbag.learners.lda import FURTHEST_GROUP
 
 _CAUSES = {
@@ -17,6 +18,7 @@ _CAUSES = {
 }
 _MOST_NAMED = 8
 REMEDY = "Raise max_samples, set stratify=True, or add rows to the smallest classes."
+_STRATIFIED_REMEDY = "Raise max_samples above the number of classes."
 
 
 class FailedMembersWarning(UserWarning):
@@ -32,7 +34,7 @@ def far_groups_error() -> ValueError:
     )
 
 
-def usable_members(rule: Rule, ensemble: Ensemble) -> np.ndarray:
+def usable_members(rule: Rule, ensemble: Ensemble, scheme: Scheme) -> np.ndarray:
     """Whether the rule uses each member, or a ``ValueError`` if it can use none."""
     used = np.asarray(rule.admits(ensemble.models))[: ensemble.size]
     if used.all():
@@ -40,7 +42,10 @@ def usable_members(rule: Rule, ensemble: Ensemble) -> np.ndarray:
     if (ensemble.models.status == int(Status.CLASSES_TOO_FAR)).any():
         raise far_groups_error()
     if not used.any():
-        raise ValueError(f"None of the {len(used)} members can be used. {_why(ensemble, used)}")
+        remedy = _STRATIFIED_REMEDY if scheme.stratify else REMEDY
+        raise ValueError(
+            f"None of the {len(used)} members can be used. {_why(ensemble, used)} {remedy}"
+        )
     return used
 
 
@@ -51,7 +56,7 @@ def warn_of_failures(ensemble: Ensemble, used: np.ndarray) -> None:
         numbers = ", ".join(map(str, failed[:_MOST_NAMED])) + ", …" * (len(failed) > _MOST_NAMED)
         warnings.warn(
             f"{len(failed)} of {len(used)} members are left out ({numbers}; see status_). "
-            f"{_why(ensemble, used)}",
+            f"{_why(ensemble, used)} {REMEDY}",
             FailedMembersWarning,
             stacklevel=3,
         )
@@ -60,4 +65,4 @@ def warn_of_failures(ensemble: Ensemble, used: np.ndarray) -> None:
 def _why(ensemble: Ensemble, used: np.ndarray) -> str:
     statuses, counts = np.unique(ensemble.models.status[: len(used)][~used], return_counts=True)
     causes = [f"{count} {_CAUSES[status]}" for status, count in zip(statuses, counts, strict=True)]
-    return f"Of their resamples, {' and '.join(causes)}. {REMEDY}"
+    return f"Of their resamples, {' and '.join(causes)}."

@@ -1,7 +1,6 @@
 """What a fitted ``Bagging`` shows of its members. All of it is worked out when asked for."""
 
 from abc import abstractmethod
-from typing import Any
 
 import jax
 import numpy as np
@@ -17,6 +16,8 @@ from jaxbag.estimators.out_of_bag import Bags, Estimate
 from jaxbag.estimators.resampling import Resampler
 from jaxbag.rules.average import Average
 
+_LARGE = {f"estimators_{name}_" for name in ("samples", "features", "coef", "intercept")}
+
 
 class FittedMembers(Classifier):
     """The attributes of ``Bagging`` that describe members, and their out-of-bag results."""
@@ -26,7 +27,17 @@ class FittedMembers(Classifier):
     _resampler: Resampler
     _kept: np.ndarray | None
     _bags: Bags | None
-    _estimate: tuple[Any, Estimate] | None
+    _estimate: Estimate | None
+
+    def __dir__(self) -> list[str]:
+        # A notebook reads everything listed here to display the estimator.
+        return [name for name in object.__dir__(self) if name not in _LARGE and self._has(name)]
+
+    def _has(self, name: str) -> bool:
+        try:
+            return hasattr(self, name)
+        except ValueError:
+            return False
 
     @abstractmethod
     def _combination(self) -> tuple[Rule, Box | None]:
@@ -43,13 +54,14 @@ class FittedMembers(Classifier):
     @property
     def estimators_features_(self) -> np.ndarray:
         """A (B, f) array of the features that each member saw, in ascending order."""
-        n_members = self._fitted().size
+        n_members, f = self._fitted().size, self._resampler.scheme.n_features or self._resampler.d
+        self._afford(8 * n_members * f, "estimators_features_")
         return self._resampler.features(n_members)
 
     @property
     def estimators_used_(self) -> np.ndarray:
         """Whether the rule uses each member."""
-        return usable_members(self._combination()[0], self._ensemble)
+        return usable_members(self._combination()[0], self._ensemble, self._resampler.scheme)
 
     @property
     def n_failed_(self) -> int:
@@ -110,11 +122,10 @@ class FittedMembers(Classifier):
         rule, domain = self._combination()
         if self._bags is None:
             raise AttributeError("Out-of-bag results need a fit with oob_score=True.")
-        if self._estimate is None or self._estimate[0] != combination_key(rule, domain):
+        if self._estimate is None or not self._estimate.is_for(rule, domain):
             budget = memory.budget(self.max_memory)
-            estimate = out_of_bag.estimate(self._bags, self._ensemble, rule, domain, budget)
-            self._estimate = combination_key(rule, domain), estimate
-        return self._estimate[1]
+            self._estimate = out_of_bag.estimate(self._bags, self._ensemble, rule, domain, budget)
+        return self._estimate
 
     def _member_lines(self) -> Coefficients:
         ensemble = self._fitted()
@@ -136,8 +147,3 @@ class FittedMembers(Classifier):
 
     def _afford(self, needed: int, what: str) -> None:
         memory.spare(memory.budget(self.max_memory), needed, what, "Lower n_estimators")
-
-
-def combination_key(rule: Rule, domain: Box | None) -> Any:
-    """What tells one way of combining from another."""
-    return rule, None if domain is None else np.array(domain).tobytes()

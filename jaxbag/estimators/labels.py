@@ -1,6 +1,8 @@
 """Users' labels, of any one type, and the class numbers that stand for them."""
 
 import enum
+from collections.abc import Hashable
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,8 @@ def checked(y: Any, n: int, name: str = "y", rows_of: str = "X") -> np.ndarray:
         types = set(map(type, as_given.flat))
         if len({issubclass(kind, str) for kind in types}) > 1:
             raise ValueError(f"{name} mixes labels that are text with others. Use one type.")
+        if not all(issubclass(kind, Hashable) for kind in types):
+            raise ValueError(f"{name} must hold one label for each row, not lists or sets of them.")
         if types == {int} and y.dtype.kind == "f":  # past int64, where floats would merge them
             return as_given.ravel()
     return y
@@ -57,7 +61,7 @@ def numbered(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def refuse_continuous(y: np.ndarray) -> None:
     """Raise a ``ValueError`` if any label is a number with a fraction."""
     if y.dtype == object:
-        y = np.array([label for label in pd.unique(y) if isinstance(label, float | np.floating)])
+        y = np.array([label for label in pd.unique(y) if isinstance(label, Number)], complex).real
     if y.dtype.kind == "f" and (y % 1).any():
         raise ValueError("Unknown label type: y is continuous, and a classifier needs classes.")
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from jaxbag.core import checks
+from jaxbag.core import checks, settings
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.estimators import batches, memory
+from jaxbag.estimators import batches, validation
 from jaxbag.estimators.base import SingleEstimator, only_model
 from jaxbag.estimators.coefficients import Coefficients, about_grand_mean, fishers_axes
 from jaxbag.estimators.validation import TrainingSet
@@ -59,19 +59,18 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
 
     def learner(self, data: TrainingSet) -> LinearDiscriminant:
         (n, d), K = data.X.shape, len(data.classes)
-        if n <= K and (data.weights is None or data.weights.sum() < K + 1):
+        if np.bincount(data.y, data.weights).max() < 1 + 1e-9:
+            weighed = "" if data.weights is None else ", none of which weighs more than one row"
             raise ValueError(
                 f"LDA needs more rows than classes to estimate a covariance, "
-                f"but it has {n} rows in {K} classes."
+                f"but it has {n} rows in {K} classes{weighed}."
             )
         if self.n_components is not None:
             checks.check_integer("n_components", self.n_components, 1, min(K - 1, d))
-        priors = _in_class_order(self.priors, data.classes)
+        priors = _priors(self.priors, data.classes)
         shrinkage = 0.0 if self.shrinkage is None else self.shrinkage  # scikit-learn's default
         LinearDiscriminant(priors, shrinkage, self.covariance).check(K)
-        # One type for each, since another would compile again.
-        if priors is not None:
-            priors = np.array(priors, float) / np.sum(priors, dtype=float)
+        # One type, since another would compile again.
         shrinkage = shrinkage if isinstance(shrinkage, str) else float(shrinkage)
         return LinearDiscriminant(priors, shrinkage, str(self.covariance))
 
@@ -81,15 +80,12 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """``X @ coef_.T + intercept_``, computed without loss where X has a large offset."""
-        X, budget = self._features(X), memory.budget(self.max_memory)
-        scores = batches.linear_map(X, self._ensemble.origin, *self._lines, budget)
-        return scores[:, 0] if len(self.classes_) == 2 else scores
+        return self._linear_scores(self._rows(X), self._lines)
 
     def transform(self, X: Any) -> np.ndarray:
         """Fisher's discriminant coordinates, in which the pooled covariance is the identity."""
-        X, budget = self._features(X), memory.budget(self.max_memory)
-        axes = self.scalings_[:, : self._n_features_out].T
-        return batches.linear_map(X, self._ensemble.origin, axes, -axes @ self._centre, budget)
+        rows, axes = self._rows(X), self.scalings_[:, : self._n_features_out].T
+        return batches.linear_map(rows, self._ensemble.origin, axes, -axes @ self._centre)
 
     def _describe(self, ensemble: Ensemble) -> None:
         learner: Any = ensemble.learner
@@ -108,13 +104,15 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
         self._n_features_out = len(self.explained_variance_ratio_)
 
 
-def _in_class_order(priors: Any, classes: np.ndarray) -> Any:
-    """Priors by label as a list. ``value_counts`` sorts them by size, not as ``classes_``."""
-    if not isinstance(priors, Mapping | pd.Series):
-        return priors
-    by_label, known = dict(priors.items()), classes.tolist()
-    if len(priors) == len(known) and set(by_label) == set(known):
-        return [by_label[label] for label in known]
-    if isinstance(priors, pd.Series) and priors.index.equals(pd.RangeIndex(len(priors))):
-        return priors.to_numpy()
-    raise ValueError(f"priors has the labels {list(by_label)}, but the classes are {known}.")
+def _priors(given: Any, classes: np.ndarray) -> np.ndarray | None:
+    """Checked priors in the order of the classes. ``value_counts`` would sort them by size."""
+    if given is None:
+        return None
+    priors = np.asarray(validation.by_label("priors", given, classes.tolist(), "classes"))
+    # Labelled priors may name a class that these rows lack, as a fold can.
+    labelled = isinstance(given, Mapping | pd.Series) and len(priors) == len(classes)
+    everything = list(dict(given).values()) if labelled else priors
+    settings.check_priors(everything, len(everything) if labelled else len(classes))
+    if not priors.any():
+        raise ValueError(f"priors give none of the classes {classes.tolist()} a chance.")
+    return priors.astype(float) / priors.sum(dtype=float)

@@ -1,6 +1,7 @@
 """The memory budget: what a job may allocate, beside the user's own arrays and JAX itself."""
 
 import functools
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from jaxbag.core.checks import is_number
 
 NUMBER = 8
 """Bytes in a float64."""
+LESS_DATA, FEWER_ROWS = "Use fewer rows or features", "Pass fewer rows at a time"
 _DEFAULT_SHARE = 0.75
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 _UNITS = {
@@ -43,6 +45,14 @@ def spare(budget: int, needed: int, job: str, remedy: str) -> int:
             f"{_readable(budget)}. {remedy}, or raise max_memory."
         )
     return budget - needed
+
+
+def to_convert(X: Any, budget: int, as_it_is: bool, remedy: str) -> int:
+    """The bytes that X takes as a float64 array, refused before it is made if they are too many."""
+    shape = getattr(X, "shape", ())
+    size = 0 if as_it_is or len(shape) != 2 else NUMBER * math.prod(shape)
+    spare(budget, size, "X as an array of float64 alone", remedy)
+    return size
 
 
 @functools.cache

@@ -39,6 +39,11 @@ class Estimate(NamedTuple):
     n_members: np.ndarray
     score: float
     coverage: float
+    combination: Any
+    """What tells its rule and domain from others."""
+
+    def is_for(self, rule: Rule, domain: Box | None) -> bool:
+        return self.combination == _key(rule, domain)
 
 
 def estimate(
@@ -48,7 +53,11 @@ def estimate(
     data = bags.data
     result_bytes = memory.NUMBER * 2 * (len(data.classes) + 3)
     shares, choices, n_members = batches.on_rows(
-        partial(_apply, rule, domain), ensemble, data.X, budget, result_bytes, bags.in_bag
+        partial(_apply, rule, domain),
+        ensemble,
+        batches.Rows(data.X, budget),
+        result_bytes,
+        bags.in_bag,
     )
     covered = n_members > 0
     if not covered.any():
@@ -71,7 +80,12 @@ def estimate(
         in_users_rows(n_members, 0),
         float(np.average(choices == data.y, weights=weights)),
         float(covered.mean()),
+        _key(rule, domain),
     )
+
+
+def _key(rule: Rule, domain: Box | None) -> Any:
+    return rule, None if domain is None else np.array(domain).tobytes()
 
 
 def _apply(rule: Rule, domain: Box | None, ensemble: Ensemble, X: Any, in_bag: Any) -> Any:

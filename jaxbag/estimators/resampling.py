@@ -28,8 +28,8 @@ def scheme_for(
     bootstrap = checks.check_flag("bootstrap", bootstrap)
     stratify = checks.check_flag("stratify", stratify)
     resample.check_rows("max_samples", m, n, bootstrap, K if stratify else None)
-    if stratify and not bootstrap and data.weights is not None:
-        _check_quotas(data, m)
+    if not bootstrap and data.weights is not None:
+        _check_weights_can_act(data, m, stratify)
     subset = f if f < d else None
     return Scheme(m, subset, layout_for(n, d, K, m, subset, bootstrap), bootstrap, stratify)
 
@@ -115,7 +115,14 @@ def _amount(name: str, value: Any, whole: int, most: int, what: str) -> int:
     return max(int(value * whole), 1)
 
 
-def _check_quotas(data: TrainingSet, m: int) -> None:
+def _check_weights_can_act(data: TrainingSet, m: int, stratify: bool) -> None:
+    if m == len(data.y) and len(np.unique(np.asarray(data.weights))) > 1:
+        raise ValueError(
+            "sample_weight gives the chances of being drawn, but without replacement every member "
+            "draws every row. Lower max_samples, or set bootstrap=True."
+        )
+    if not stratify:
+        return
     totals, sizes = np.bincount(data.y, data.weights), np.bincount(data.y)
     quotas = resample.quotas(totals / totals.sum(), m)
     for k in np.flatnonzero(quotas > sizes + 1e-7):

@@ -1,5 +1,6 @@
 """Users' features and weights, turned into float64 arrays, and the training set that they form."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from jaxbag.core import checks
 from jaxbag.core.domain import Box, bounding_box
-from jaxbag.estimators import labels
+from jaxbag.estimators import labels, memory
 
 LARGEST_WEIGHT = 1e50
 """A weight stays below this, and counts as 0 if another is so many times larger."""
@@ -28,21 +29,29 @@ class TrainingSet(NamedTuple):
     classes: np.ndarray
     bounds: Box
     weights: np.ndarray | None
-    """They average 1 or more. None stands for weights of 1."""
+    """They count rows. None stands for weights of 1."""
     kept: np.ndarray | None
     """For each of the user's rows, whether it is here. None stands for all."""
+    columns: list[Any] | None
+    copied: int
+    """The bytes that X took, where it is not the user's own array."""
 
 
 def features(X: Any, name: str = "X") -> np.ndarray:
     """A 2-D float64 array with at least one row and column, and no missing values."""
-    array = _as_array(X, name)
-    checks.check_values(name, array, _columns(X))
-    return array
+    return _checked(X, name).astype(float, copy=False)
 
 
-def training_set(X: Any, y: Any, sample_weight: Any = None) -> TrainingSet:
+def is_real_array(X: Any) -> bool:
+    """Whether X can be read as it is, a batch at a time."""
+    return type(X) is np.ndarray and X.dtype.kind in "fiub" and X.itemsize <= 8
+
+
+def training_set(X: Any, y: Any, sample_weight: Any = None, max_memory: Any = None) -> TrainingSet:
     """Features and class numbers that a classifier can be fitted to."""
-    columns, X = _columns(X), features(X)
+    columns, as_it_is = _columns(X), is_real_array(X) and X.dtype == float
+    copied = memory.to_convert(X, memory.budget(max_memory), as_it_is, memory.LESS_DATA)
+    X = features(X)
     if columns is not None and len({isinstance(name, str) for name in columns}) > 1:
         raise BadTypeError(
             "X mixes column names that are text with others. Use X.columns = X.columns.astype(str)."
@@ -51,9 +60,12 @@ def training_set(X: Any, y: Any, sample_weight: Any = None) -> TrainingSet:
     if weights is not None and not weights.all():
         kept = weights > 0
         X, y, weights = X[kept], y[kept], weights[kept]
+        copied = X.nbytes
     if weights is not None:
         # Weights count rows, but fewer than one a row can only be meant as proportions.
-        weights = weights / min(weights.mean(), 1)
+        # Weighting this mean too leaves it unmoved by rows that weigh next to nothing.
+        relative = weights / weights.max()
+        weights = weights / min(np.average(weights, weights=relative), 1)
     classes, numbers = labels.numbered(y)
     if len(classes) < 2:
         among = "" if kept is None else " with a positive sample_weight"
@@ -63,7 +75,7 @@ def training_set(X: Any, y: Any, sample_weight: Any = None) -> TrainingSet:
         )
     bounds = bounding_box(X)
     checks.check_ranges("X", bounds, columns)
-    return TrainingSet(X, numbers, classes, bounds, weights, kept)
+    return TrainingSet(X, numbers, classes, bounds, weights, kept, columns, copied)
 
 
 def row_weights(sample_weight: Any, n: int) -> np.ndarray | None:
@@ -95,17 +107,44 @@ def record_features(estimator: BaseEstimator, X: Any) -> None:
 
 
 def features_as_fitted(estimator: BaseEstimator, X: Any) -> np.ndarray:
-    """``features``, which must have the number, names and order that ``fit`` saw."""
+    """An array of real numbers, with the features that ``fit`` saw, in the same order."""
     columns, fitted = _columns(X), estimator._columns
     if columns is not None:
         _as_fitted(estimator, X)
-    array = features(X)
+    array = _checked(X, "X")
     if columns is None and (fitted is not None or array.shape[1] != estimator.n_features_in_):
         _as_fitted(estimator, array)
     # scikit-learn compares only names that are text.
     numbered = columns is not None and fitted is not None and not isinstance(fitted[0], str)
     if numbered and columns != fitted and set(columns or ()) == set(fitted):
         raise ValueError("The columns of X must be in the same order as they were in fit.")
+    return array
+
+
+def by_label(name: str, values: Any, known: list[Any], what: str) -> Any:
+    """A dict or Series as a list in the order of ``known``. Anything else is as it was."""
+    if not isinstance(values, Mapping | pd.Series):
+        return values
+    labelled = dict(values.items())
+    if len(labelled) == len(values) and labelled.keys() >= set(known):
+        return [labelled[label] for label in known]
+    if isinstance(values, pd.Series) and values.index.equals(pd.RangeIndex(len(values))):
+        return values.to_numpy()
+    raise ValueError(f"{name} has the labels {list(labelled)}, but the {what} are {known}.")
+
+
+def domain(value: Any, d: int, columns: list[Any] | None) -> Any:
+    """``check_domain``, with ends that are labelled matched to the columns by name."""
+    if columns is not None and isinstance(value, tuple | list):
+        value = [by_label("domain", end, columns, "columns") for end in value]
+    elif columns is not None and isinstance(value, pd.DataFrame):
+        return domain([end for _, end in value.iterrows()], d, columns)
+    return checks.check_domain(value, d)
+
+
+def _checked(X: Any, name: str) -> np.ndarray:
+    array = _as_array(X, name)
+    checks.check_values(name, array, _columns(X))
     return array
 
 
@@ -122,16 +161,21 @@ def _casting(values: np.ndarray) -> Any:
 
 def _columns(X: Any) -> list[Any] | None:
     """The column names of a pandas or polars frame, or of an Arrow table."""
+    if not hasattr(X, "shape"):
+        return None
     names = getattr(type(X), "column_names", None) and X.column_names
     names = names or getattr(X, "columns", None)
     return None if names is None else list(names)
 
 
 def _as_array(X: Any, name: str) -> np.ndarray:
-    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
+    if is_real_array(X) and X.ndim == 2 and X.size:
         return X
     if isinstance(X, pd.DataFrame):
-        if not all(map(pd.api.types.is_numeric_dtype, set(X.dtypes))):
+        dtypes = set(X.dtypes)
+        if not all(pd.api.types.is_numeric_dtype(kind) for kind in dtypes) or any(
+            isinstance(kind, pd.SparseDtype) for kind in dtypes
+        ):
             X = np.column_stack([_numbers(column, name) for _, column in X.items()])
     elif columns := _columns(X):
         # Converted whole, dates among the columns would silently become numbers.

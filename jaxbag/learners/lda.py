@@ -16,17 +16,20 @@ from typing import Any, ClassVar, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core import checks, linear, moments, pooled, settings
+from jaxbag.core import checks, linear, pooled, settings
 from jaxbag.core.arithmetic import every, greatest, reciprocal, total
 from jaxbag.core.correlation import Correlation, Root
 from jaxbag.core.linear import Boundary, Lines
+from jaxbag.core.residuals import Residuals
 from jaxbag.core.sample import ROUNDING, Layout, Resample, Sample
 from jaxbag.core.status import Status
 
 VARIANCE_FLOOR = 1e-8
 """The share of its total variance given to a feature that varies between classes only."""
+FLOORS_APART = 1e5
+"""Such features together put no two classes further apart than this."""
 SAME_MEAN = 1e-10
 """Class means within this Mahalanobis distance coincide: any boundary would be rounding noise."""
 FURTHEST_GROUP = 1e6
@@ -133,22 +136,21 @@ class LinearDiscriminant:
         return total(counts) if self.covariance == "mle" else _freedom(counts)
 
     def _from_rows(self, sample: Sample, wide: bool, careful: bool) -> LDAModel:
-        counts, means, residuals = moments.about_class_means(sample)
-        root = residuals * jnp.sqrt(sample.weights * reciprocal(self._divisor(counts)))[:, None]
-        within = jnp.sqrt((root**2).sum(0))
-        first = _first_present(counts, means)
-        contrasts = _contrasts(counts, means, first)
+        residuals = Residuals(sample)
+        counts, means, divisor = residuals.counts, residuals.means, self._divisor(residuals.counts)
+        products = residuals.root(sample) if wide else residuals.scatter()
+        squares = (products**2).sum(0) if wide else products.diagonal()
+        within, noise = jnp.sqrt(squares * reciprocal(divisor)), _noise(sample, counts, means)
+        first, flat = _first_present(counts, means), within <= noise
+        floors = _floors(counts, _contrasts(counts, means, first), flat, noise)
+        spread = jnp.where(flat, floors, within)
 
-        noise = _noise(sample, counts, means)
-        flat = within <= noise
-        separates = flat & (jnp.abs(contrasts).max(0) > noise)
-        shares = counts * reciprocal(counts.sum())
-        floor = jnp.sqrt(VARIANCE_FLOOR * shares @ (contrasts - shares @ contrasts) ** 2)
-        spread = jnp.where(flat, jnp.where(separates, floor, 0.0), within)
-
-        per_spread = reciprocal(spread)
-        root *= jnp.where(flat, 0.0, per_spread)
-        correlation = Correlation(sample, Root.of(root) if wide else root, ~flat)
+        per_spread, scales = reciprocal(spread), jnp.where(flat, 0.0, 1 / jnp.sqrt(squares))
+        if wide:
+            correlation = Correlation.of_rows(sample, ~flat, Root.of(products * scales))
+        else:
+            scaled = products * scales * scales[:, None]
+            correlation = Correlation(sample, ~flat, scaled, residuals.fourth_powers(scales))
         shrinkage = correlation.ledoit_wolf() if self._automatic else self.shrinkage
         solver = correlation.careful_solver if careful else correlation.quick_solver
         solve, rank, sure = solver(shrinkage)
@@ -157,18 +159,22 @@ class LinearDiscriminant:
             scaled = _contrasts(counts, means, base) * per_spread
             return jnp.where(flat, scaled, solve(jnp.where(flat, 0.0, scaled))) * per_spread
 
-        base, coef, remoteness = first, coefficients(first), jnp.asarray(0.0)
+        base, coef, remoteness = (counts > 0).argmax(), coefficients(first), jnp.asarray(0.0)
         if len(counts) > 2:
             candidates = _remoteness(counts, _separation(coef, means))
-            base, remoteness = means[candidates.argmin()], candidates.min()
-            coef = coefficients(base)
+            base, remoteness = candidates.argmin(), candidates.min()
+            coef = coefficients(means[base])
 
         twin = ((_separation(coef, means) <= SAME_MEAN) & (counts > 0)).argmax(1)
-        lines = self._lines(counts, means[twin], base, coef[twin])
+        lines = self._lines(counts, means[twin], means[base], coef[twin])
+        # A floor makes the scores so large that their rounding would break a tie with the base.
+        # Leaning by as much keeps it for the earlier class.
+        lean = ROUNDING * jnp.abs(lines.coef * (means[twin] - means[base])) @ (floors > 0) / 2
+        lines = Lines(lines.coef, lines.intercept - lean * jnp.sign(twin - base))
         separation = jnp.where(twin == twin[:, None], 0.0, _separation(coef[twin], means[twin]))
         trouble = jnp.where(remoteness > FURTHEST_GROUP, Status.CLASSES_TOO_FAR, Status.OK)
         status = self._status(counts, jnp.where(sure, trouble, Status.UNSURE))
-        rank += separates.sum()
+        rank += (floors > 0).sum()
         return LDAModel(lines, counts, means, spread, separation, rank, shrinkage, status)
 
     def _from_pooled(self, sample: Sample, estimate: pooled.Pooled) -> LDAModel:
@@ -211,7 +217,21 @@ class LinearDiscriminant:
 
 
 def _freedom(counts: Float[Array, " K"]) -> Float[Array, ""]:
-    return total(counts - (counts > 0))
+    return total(jnp.maximum(counts - 1, 0))
+
+
+def _floors(
+    counts: Float[Array, " K"],
+    contrasts: Float[Array, "K d"],
+    flat: Bool[Array, " d"],
+    noise: Float[Array, " d"],
+) -> Float[Array, " d"]:
+    """The spread given to each feature that varies between classes only, and 0 for the others."""
+    shares, ranges = counts * reciprocal(counts.sum()), jnp.ptp(contrasts, axis=0)
+    separates = flat & (ranges > noise)
+    floors = jnp.sqrt(VARIANCE_FLOOR * shares @ (contrasts - shares @ contrasts) ** 2)
+    least = ranges * jnp.sqrt(separates.sum()) / FLOORS_APART
+    return jnp.where(separates, jnp.maximum(floors, least), 0.0)
 
 
 def _first_present(counts: Float[Array, " K"], means: Float[Array, "K d"]) -> Float[Array, " d"]:

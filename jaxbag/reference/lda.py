@@ -7,6 +7,7 @@ import numpy as np
 
 RANK_TOLERANCE = 1e-8
 VARIANCE_FLOOR = 1e-8
+FLOORS_APART = 1e5
 ROUNDING = 4 * np.finfo(float).eps
 SAME_MEAN = 1e-10
 TIE = 1e-10
@@ -91,10 +92,12 @@ def fit_lda(
     flat = np.sqrt(np.diag(S)) <= noise
     gamma = _ledoit_wolf((X - means[y])[:, ~flat]) if isinstance(shrinkage, str) else shrinkage
     S = (1 - gamma) * S + gamma * np.diag(np.diag(S))
-    for j in np.flatnonzero(flat):
-        S[j, :] = S[:, j] = 0
-        if np.ptp(means[present, j]) > noise[j]:
-            S[j, j] = VARIANCE_FLOOR * X[:, j].var()
+    S[flat, :] = S[:, flat] = 0
+    ranges = np.ptp(means[present], axis=0)
+    separating = np.flatnonzero(flat & (ranges > noise))
+    for j in separating:
+        least = len(separating) * (ranges[j] / FLOORS_APART) ** 2
+        S[j, j] = max(VARIANCE_FLOOR * X[:, j].var(), least)
 
     inverse = _pseudo_inverse(S, RANK_TOLERANCE if gamma < LEAST_SHRINKAGE else gamma / 2)
     model = LDA(centre, means, counts, priors / priors.sum(), S, inverse, gamma)

@@ -8,7 +8,7 @@ from typing import Any
 from sklearn.base import clone
 
 from jaxbag.core.checks import check_name
-from jaxbag.estimators import fitting, memory
+from jaxbag.estimators import memory, planning
 from jaxbag.estimators.bagging import Bagging, Recipe
 from jaxbag.estimators.base import SingleEstimator
 from jaxbag.estimators.validation import TrainingSet
@@ -16,6 +16,7 @@ from jaxbag.rules import rule_for
 
 Method = Bagging | SingleEstimator
 MOST_CELLS = 100_000
+_UNUSED = {"random_state": "the study's seed draws all", "oob_score": "a study scores test rows"}
 
 
 def checked_methods(methods: Any) -> dict[str, Method]:
@@ -39,10 +40,11 @@ def checked_grid(grid: Any, methods: Mapping[str, Method]) -> dict[str, list[Any
         return {}
     if not isinstance(grid, Mapping):
         raise ValueError("grid must be a dict of lists, such as {'max_samples': [75, 100]}.")
-    if "random_state" in grid:
-        raise ValueError("A grid over random_state would set nothing: the study's seed draws all.")
-    known = {key: None for method in methods.values() for key in _parameters(method)}
-    known.pop("random_state", None)
+    for key in _UNUSED.keys() & grid.keys():
+        raise ValueError(f"A grid over {key} would set nothing: {_UNUSED[key]}.")
+    known = {
+        key: None for one in methods.values() for key in _parameters(one) if key not in _UNUSED
+    }
     checked = {}
     for key, values in grid.items():
         check_name("grid key", key, known)
@@ -69,13 +71,12 @@ def recipe(name: str, method: Method, cell: Mapping[str, Any], data: TrainingSet
         budget = memory.budget(method.max_memory)
         if isinstance(method, Bagging):
             bagged = method.recipe(data)
-            assert bagged.scheme is not None
-            fitting.plan_members(
+            planning.plan_members(
                 bagged.learner, data, bagged.n_members, bagged.scheme, False, budget
             )
             return bagged
         learner = method.learner(data)
-        fitting.plan_single(data, budget)
+        planning.plan_single(data, budget)
     except ValueError as error:
         raise ValueError(f"Method {name!r}: {error}") from None
     return Recipe(learner, 1, None, rule_for(learner, "vote"), None)

@@ -63,7 +63,7 @@ def plan(
         learner, n_members, scheme, _, _ = recipes[positions[0]]
         block, tile = 1, 1
         if scheme is not None:
-            capacity = capacities[scheme.m, scheme.layout.distinct is not None]
+            capacity = capacities[scheme.m, scheme.layout.wide]
             scheme = scheme.resized(dimensions.n, capacity, scheme.n_features)
             block, tile = _block_and_tile(dimensions, n_members, scheme.layout, block_size)
         from_data = tuple(isinstance(domain, str) for domain in domains)
@@ -90,7 +90,7 @@ def _capacities(recipes: Sequence[Recipe], d: int, repetitions: int) -> dict[tup
     schemes = [recipe.scheme for recipe in recipes if recipe.scheme is not None]
     capacities: dict[tuple[int, bool], int] = {}
     largest: dict[bool, int] = {}
-    kinds = {(scheme.m, scheme.layout.distinct is not None) for scheme in schemes}
+    kinds = {(scheme.m, scheme.layout.wide) for scheme in schemes}
     for m, wide in sorted(kinds, reverse=True):
         capacity = largest.setdefault(wide, m)
         if members * (capacity - m) * d * min(d, capacity) > _NUMBERS_A_COMPILATION:

@@ -1,0 +1,87 @@
+"""One sample's class means, and its residuals about them, in two passes that cancel no digits."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax.ops import segment_sum
+from jaxtyping import Array, Float
+
+from jaxbag.core.arithmetic import reciprocal
+from jaxbag.core.classes import indicators
+from jaxbag.core.sample import Sample, gather
+from jaxbag.core.tiles import power_of_two_below
+
+DENSE_CLASSES = 32
+"""Up to this many classes, a product with their indicators beats adding row by row."""
+_TILE, _FEWEST_ROWS = 2**16, 1024
+_FAR_OFF = 3
+"""In standard deviations from the origin."""
+
+
+def rows_a_tile(d: int) -> int:
+    """How many rows' residuals exist at a time."""
+    return max(power_of_two_below(_TILE // d), _FEWEST_ROWS)
+
+
+class Residuals:
+    """A sample about its class means."""
+
+    def __init__(self, sample: Sample) -> None:
+        y, weights, K = sample.y, sample.weights, sample.n_classes
+        heavy = 2 * weights > gather(jnp.zeros(K).at[y].max(weights), y)
+        own_rows = jnp.zeros(K, int).at[y].max(jnp.where(heavy, jnp.arange(len(y)), 0))
+        # Measured from one of its own rows, a class without spread has residuals of exactly 0.
+        self._sample, self._anchors = sample, gather(sample.X, own_rows)
+        self.counts, sums = _add_up(sample, lambda tile: class_sums(tile, self._shifted(tile)))
+        self._shifts = sums * reciprocal(self.counts)[:, None]
+        self.means = self._anchors + self._shifts
+
+    def root(self, rows: Sample) -> Float[Array, "n d"]:
+        """These rows' residuals, weighted so that root′ root is their scatter."""
+        return (self._shifted(rows) - gather(self._shifts, rows.y)) * jnp.sqrt(rows.weights)[
+            :, None
+        ]
+
+    def scatter(self) -> Float[Array, "d d"]:
+        """Σ w (x − μ)(x − μ)′."""
+        return _add_up(self._sample, lambda tile: (root := self.root(tile)).T @ root)
+
+    def fourth_powers(self, scales: Float[Array, " d"]) -> Float[Array, ""]:
+        """Σ w ‖(x − μ) · scales‖⁴."""
+
+        def in_tile(tile: Sample) -> Array:
+            return (((self.root(tile) * scales) ** 2).sum(1) ** 2 * reciprocal(tile.weights)).sum()
+
+        return _add_up(self._sample, in_tile)
+
+    def _shifted(self, rows: Sample) -> Float[Array, "n d"]:
+        return rows.X - gather(self._anchors, rows.y)
+
+
+def anchors_for(sample: Sample) -> Float[Array, "K d"]:
+    """What to take from each class's rows before they are squared for all resamples.
+
+    It is the mean where the class lies far off, so that no digits cancel. Elsewhere it is 0, which
+    leaves the usual value of a sparse feature at exactly 0.
+    """
+    counts, sums, squares = _add_up(
+        sample, lambda tile: (*class_sums(tile, tile.X), tile.weights @ tile.X**2)
+    )
+    means = sums * reciprocal(counts)[:, None]
+    within = squares - counts @ means**2
+    return jnp.where(means**2 * counts.sum() > _FAR_OFF**2 * within, means, 0.0)
+
+
+def class_sums(
+    sample: Sample, values: Float[Array, "n d"]
+) -> tuple[Float[Array, " K"], Float[Array, "K d"]]:
+    """Each class's weight, and its weighted sum of these values."""
+    y, weights, K = sample.y, sample.weights, sample.n_classes
+    if K > DENSE_CLASSES:
+        return segment_sum(weights, y, K), segment_sum(values * weights[:, None], y, K)
+    membership = indicators(y, K) * weights
+    return membership.sum(1), membership @ values
+
+
+def _add_up(sample: Sample, term: Any) -> Any:
+    return sample.add_up(term, rows_a_tile(sample.X.shape[1]))

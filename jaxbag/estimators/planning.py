@@ -1,0 +1,121 @@
+"""A fit's padded shapes, and chunks that keep it within the memory budget. Nothing is computed."""
+
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+from jaxbag.core.protocols import HasShortcut, Learner
+from jaxbag.core.sample import Layout
+from jaxbag.ensemble import padding, sizes
+from jaxbag.ensemble.dispatch import n_threads
+from jaxbag.ensemble.resample import Scheme
+from jaxbag.estimators import memory
+from jaxbag.estimators.validation import TrainingSet
+
+_ROWS_A_FEATURE = 8
+"""With fewer rows than this, collinear members may as well have the careful fit."""
+_BESIDE_FEATURES = 4
+"""The numbers held for each row beside its features: class, weight, and place in the urn."""
+
+
+class Pass(NamedTuple):
+    """One way to fit members, and how many at a time. The next takes those left ``UNSURE``."""
+
+    layout: Layout
+    careful: bool
+    block: int
+    threads: int
+
+
+class Plan(NamedTuple):
+    n: int
+    """The rows to pad the sample to."""
+    capacity: int
+    """The members to pad the ensemble to."""
+    passes: list[Pass]
+
+
+def plan_single(data: TrainingSet, budget: int) -> int:
+    """The rows to pad the sample to, or a ``ValueError`` if its fit would pass the budget."""
+    (n, d), K = data.X.shape, len(data.classes)
+    rows = padding.padded_rows(n, d, K, wide=d > n, n_members=1)
+    layout = sizes.careful(rows, d, Layout(rows, None))
+    # One member's memory includes its copy of the rows, which here is the sample itself.
+    needed = data.copied + memory.NUMBER * sizes.to_fit(rows, d, K, layout, copies_rows=True)
+    job = f"Fitting {n:,} rows of {d:,} features in {K} classes"
+    memory.spare(budget, needed, job, memory.LESS_DATA)
+    return rows
+
+
+def plan_members(
+    learner: Learner, data: TrainingSet, n_members: int, scheme: Scheme, oob: bool, budget: int
+) -> Plan:
+    """The plan, or a ``ValueError`` if even one member at a time would pass the budget."""
+    d, K = data.X.shape[1], len(data.classes)
+    n, layout = padding.padded_problem(len(data.X), d, K, scheme)
+    capacity = padding.padded_members(n_members, d, K)
+    shared = learner.shared_memory(n, d, K, layout) if isinstance(learner, HasShortcut) else 0
+    quick = _Way.of(n, d, K, layout, shared, oob, careful=False)
+    ways = [quick, _Way.of(n, d, K, sizes.careful(n, d, layout), 0, oob, careful=True)]
+    if shared and min(n, layout.rows) >= _ROWS_A_FEATURE * d:
+        ways.insert(1, quick._replace(layout=replace(layout, collinear=True)))
+
+    # Predicting copies the models, so an ensemble is of no use unless they fit twice.
+    members = capacity * (2 * sizes.to_store(d, K) + oob * n // 32)
+    sample = n * (d + _BESIDE_FEATURES) + oob * n * d + data.copied // memory.NUMBER
+    working = max(way.memory(1) for way in ways)
+    job = (
+        f"Fitting {n_members:,} members to {scheme.m:,} of {len(data.X):,} rows, "
+        f"with {d:,} features and {K} classes,"
+    )
+    _, remedy = max(
+        (members, "Lower n_estimators"),
+        (sample, memory.LESS_DATA),
+        (working, "Lower max_samples or max_features"),
+    )
+    spare = memory.spare(budget, memory.NUMBER * (members + sample + working), job, remedy)
+    room = working + spare // memory.NUMBER
+    return Plan(n, capacity, [way.within(room, n_members) for way in ways])
+
+
+class _Way(NamedTuple):
+    """A pass before its size is chosen. Memory is in numbers."""
+
+    layout: Layout
+    careful: bool
+    operations: int
+    shared: int
+    a_member: int
+    """What each member of a block holds throughout: its resample and its results."""
+    a_fit: int
+    tile: int
+    """How many members of a block are being fitted at any moment."""
+
+    @classmethod
+    def of(
+        cls, n: int, d: int, K: int, layout: Layout, shared: int, oob: bool, careful: bool
+    ) -> Self:
+        rows = layout.distinct or min(n, layout.rows)
+        return cls(
+            layout,
+            careful,
+            padding.operations(rows, layout.features or d, K, layout.wide, careful),
+            shared,
+            layout.rows + 2 * sizes.to_store(d, K) + oob * n,
+            sizes.to_fit(n, d, K, layout, copies_rows=not shared),
+            sizes.members_a_tile(n, d, K, layout, copies_rows=not shared),
+        )
+
+    def memory(self, block: int) -> int:
+        return self.shared + block * self.a_member + min(block, self.tile) * self.a_fit
+
+    def within(self, room: int, n_members: int) -> Pass:
+        threads = min(n_threads(), room // self.memory(1))
+        most = self._largest_block(room // threads)
+        block = padding.members_a_block(n_members, self.operations, self.shared > 0, most, threads)
+        return Pass(self.layout, self.careful, block, threads)
+
+    def _largest_block(self, room: int) -> int:
+        if self.shared or self.memory(self.tile) > room:
+            return min((room - self.shared) // (self.a_member + self.a_fit), self.tile)
+        outside_fits = min(room - self.tile * self.a_fit, sizes.device_sizes().memory)
+        return max(outside_fits // self.a_member, 1)
