@@ -11,6 +11,15 @@ from jaxbag import datasets
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shared_compilations(tmp_path_factory, worker_id):
+    """Compiling takes most of the suite's time, so the workers of one run share what they make."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder if worker_id == "master" else folder.parent
+    jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
 @pytest.fixture(scope="session")
 def ripley():
     return datasets.ripley()
@@ -33,7 +42,7 @@ def float64():
 
 @pytest.fixture
 def compilations():
-    """The names of the functions compiled during the test, none of them found in a cache."""
+    """The names of the functions that the test compiles, or loads from the shared folder."""
     names = []
 
     def listen(event, duration, **details):

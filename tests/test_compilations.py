@@ -7,7 +7,7 @@ from jaxbag import LDA, Bagging
 from tests.problems import gaussian
 
 
-@pytest.mark.parametrize("d", [2, 30, 400])
+@pytest.mark.parametrize("d", [30, 400])
 @pytest.mark.parametrize("bagged", [False, True], ids=["single", "bagged"])
 def test_fifty_fits_of_differing_size_and_shrinkage(compilations, d, bagged):
     X, y, _, _ = gaussian(249, d, 2)

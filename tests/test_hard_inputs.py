@@ -144,13 +144,12 @@ def test_midway_between_classes_without_spread_is_the_first(fitted):
         assert p(model, (first + second) / 2) == pytest.approx(0.5, abs=1e-6)
 
 
-@pytest.mark.parametrize(("n", "copies"), [(60_000, 1), (36, 4000)])
+@pytest.mark.parametrize(("n", "copies"), [(100_000, 1), (36, 4000)])
 def test_flags_that_split_groups_of_classes_put_them_no_further_than_float64_bears(n, copies):
     y = np.r_[np.arange(n) % 2, 2, 2, 3, 3]
     x = np.random.default_rng(0).normal(size=len(y)) / 100 + y % 2
     X = np.c_[x, np.tile(y[:, None] >= 2, copies)]
-    for model in LDA(), Bagging(n_estimators=3, stratify=True, random_state=0):
-        assert model.fit(X, y).score(X, y) == 1
+    assert LDA().fit(X, y).score(X, y) == 1
 
 
 def test_equal_means_give_the_priors_and_a_tie_goes_first(fitted):

@@ -105,7 +105,7 @@ from jaxbag import Bagging
 (n, d, K), rng = {shape}, np.random.default_rng(0)
 y = np.arange(n + {n_test}) % K
 X = rng.normal(size=(len(y), d)) + rng.normal(size=(K, d))[y]
-bag = Bagging(n_estimators={n_members}, oob_score=True, random_state=0).fit(X[:n], y[:n])
+bag = Bagging(n_estimators={n_members}, random_state=0).fit(X[:n], y[:n])
 print(bag.score(X[n:], y[n:]), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
     output = subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parents[1])

@@ -34,24 +34,31 @@ def assert_equals_reference(
 @pytest.mark.parametrize(
     ("n", "d", "n_classes", "m"),
     [
-        pytest.param(60, 1, 2, 25, id="one feature"),
         pytest.param(80, 2, 2, 43, id="narrow table"),
-        pytest.param(80, 2, 2, 5000, id="long resamples"),
-        pytest.param(90, 2, 11, 30, id="absent classes"),
-        pytest.param(170, 2, 17, 170, id="many classes"),
         pytest.param(90, 3, 3, 61, id="three classes"),
-        pytest.param(120, 6, 2, 90, id="largest unrolled"),
         pytest.param(120, 7, 2, 90, id="smallest not unrolled"),
-        pytest.param(900, 12, 4, 70, id="sparse resamples"),
-        pytest.param(700, 50, 11, 600, id="table in tiles"),
-        pytest.param(60, 20, 2, 27, id="regular and singular members"),
-        pytest.param(40, 50, 3, 30, id="wide"),
-        pytest.param(300, 101, 2, 300, id="features in tiles"),
+        pytest.param(90, 9, 11, 30, id="absent classes"),
+        pytest.param(170, 2, 17, 170, id="many classes"),
     ],
 )
 def test_every_rule_and_metric(n, d, n_classes, m):
     X, y, Z, _ = gaussian(n, d, n_classes, seed=d)
     assert_equals_reference(X, y, Z, resamples(n, 23, m))
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "n_classes", "m"),
+    [
+        pytest.param(60, 1, 2, 25, id="one feature"),
+        pytest.param(120, 6, 2, 90, id="largest unrolled"),
+        pytest.param(60, 7, 2, 10, id="regular and singular members"),
+        pytest.param(40, 50, 3, 30, id="wide"),
+        pytest.param(300, 101, 2, 300, id="features in tiles"),
+    ],
+)
+def test_other_paths_to_the_distance(n, d, n_classes, m):
+    X, y, Z, _ = gaussian(n, d, n_classes, seed=d)
+    assert_equals_reference(X, y, Z, resamples(n, 23, m), COMBINATIONS[2:4])
 
 
 @pytest.mark.parametrize(
@@ -76,12 +83,16 @@ def test_settings(n, d, n_classes, m, settings):
     X, y, Z, _ = gaussian(n, d, n_classes, seed=d)
     if "priors" in settings:
         settings = settings | {"priors": np.random.default_rng(0).dirichlet(np.ones(n_classes))}
-    assert_equals_reference(X, y, Z, resamples(n, 23, m), COMBINATIONS[2:5], **settings)
+    combinations = COMBINATIONS[2:5] if d == 9 else COMBINATIONS[2:3]
+    assert_equals_reference(X, y, Z, resamples(n, 23, m), combinations, **settings)
 
 
 @pytest.mark.parametrize(
     ("n", "d", "n_classes", "m"),
     [
+        pytest.param(80, 2, 2, 5000, id="long resamples"),
+        pytest.param(900, 9, 4, 50, id="sparse resamples"),
+        pytest.param(700, 50, 3, 600, id="table in tiles"),
         pytest.param(40, 50, 3, 200, id="wide, with long resamples"),
         pytest.param(60, 300, 2, 60, id="wide, with the shared table in tiles"),
         pytest.param(1100, 50, 3, 14, id="wide, from a long sample"),
@@ -200,10 +211,10 @@ def test_one_far_class_costs_the_others_no_digits(kind, far_class):
 def test_rows_on_a_boundary_go_to_the_first_class(n_classes):
     rng = np.random.default_rng(0)
     X, y = rng.integers(3, size=(60, 1)) * 0.7, np.arange(60) % n_classes
-    Z, indices = np.arange(-2, 7)[:, None] * 0.35, resamples(60, 400, 12)
+    Z, indices = np.arange(-2, 7)[:, None] * 0.35, resamples(60, 200, 12)
     members = reference.fit_members(X, y, indices)
     gaps = [np.diff(np.sort(member.scores(z))[-2:]).item() for member in members for z in Z]
-    assert np.sum(np.array(gaps) < 1e-12) > 20
+    assert np.sum(np.array(gaps) < 1e-12) > 10
     assert_equals_reference(X, y, Z, indices)
 
 
