@@ -91,6 +91,7 @@ def _batches(
     largest = min(
         (room // threads - a_call) // a_row,
         device.rows,
+        max(device.cache // (2 * d), _BATCHES[1]),  # a batch is copied, and best stays in the cache
         device.memory * memory.NUMBER // (memory.NUMBER * d + result_bytes),
         ensemble.rows_a_tile() if one_tile else device.rows,
     )
