@@ -4,11 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxbag import datasets, functional, reference
+    from jaxbag import datasets, extend, functional, populations, reference
     from jaxbag.core.status import Status
     from jaxbag.estimators.bagging import Bagging
     from jaxbag.estimators.failures import FailedMembersWarning
     from jaxbag.estimators.lda import LDA
+    from jaxbag.estimators.logistic import Logistic
+    from jaxbag.estimators.qda import QDA
+    from jaxbag.estimators.tree import Tree
     from jaxbag.study.designs import Holdout
     from jaxbag.study.result import Result
     from jaxbag.study.study import Study
@@ -16,14 +19,19 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "LDA",
+    "QDA",
     "Bagging",
     "FailedMembersWarning",
     "Holdout",
+    "Logistic",
     "Result",
     "Status",
     "Study",
+    "Tree",
     "datasets",
+    "extend",
     "functional",
+    "populations",
     "reference",
 ]
 
@@ -33,9 +41,12 @@ _HOMES = {
     "FailedMembersWarning": "estimators.failures",
     "Holdout": "study.designs",
     "LDA": "estimators.lda",
+    "Logistic": "estimators.logistic",
+    "QDA": "estimators.qda",
     "Result": "study.result",
     "Status": "core.status",
     "Study": "study.study",
+    "Tree": "estimators.tree",
 }
 
 

@@ -18,20 +18,27 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jaxbag.core import checks
 from jaxbag.core.checks import is_traced
 from jaxbag.core.domain import Box, bounding_box
-from jaxbag.core.protocols import HasSettings, HasSubsets, Learner, Rule
-from jaxbag.core.sample import Layout, Resample, centred
-from jaxbag.core.status import Status
+from jaxbag.core.protocols import HasSubsets, Learner, Rule, check_learner
+from jaxbag.core.sample import Layout, Resample, sample_for
+from jaxbag.core.status import Ending, Status
 from jaxbag.ensemble import predict as predictions
 from jaxbag.ensemble import resample
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.fit import attempt, refit_unsure
 from jaxbag.ensemble.sizes import layout_for
 from jaxbag.learners.lda import LinearDiscriminant
+from jaxbag.learners.logistic import LogisticRegression
+from jaxbag.learners.qda import QuadraticDiscriminant
+from jaxbag.learners.tree import DecisionTree
 from jaxbag.rules import rule_for
 
 __all__ = [
+    "DecisionTree",
+    "Ending",
     "Ensemble",
     "LinearDiscriminant",
+    "LogisticRegression",
+    "QuadraticDiscriminant",
     "Status",
     "combine",
     "distance_weights",
@@ -96,12 +103,7 @@ def fit(
     """
     _require_float64()
     n_classes = checks.check_integer("n_classes", n_classes, 2, 2**15)
-    if jax.tree_util.all_leaves([learner]):
-        raise ValueError(
-            f"learner must be a pytree such as functional.LinearDiscriminant(), not {learner!r}."
-        )
-    if isinstance(learner, HasSettings):
-        learner.check(n_classes)
+    check_learner(learner, n_classes)
     X = _features(X)
     if not is_traced(X):
         checks.check_ranges("X", bounding_box(np.asarray(X)))
@@ -121,7 +123,7 @@ def fit(
 def combine(
     ensemble: Ensemble,
     X: ArrayLike,
-    rule: str = "distance",
+    rule: str | Rule = "distance",
     metric: str | None = None,
     domain: Any = "data",
 ) -> Float[Array, "n K"]:
@@ -134,7 +136,7 @@ def combine(
 def predict(
     ensemble: Ensemble,
     X: ArrayLike,
-    rule: str = "distance",
+    rule: str | Rule = "distance",
     metric: str | None = None,
     domain: Any = "data",
 ) -> Int[Array, " n"]:
@@ -145,7 +147,7 @@ def predict(
 def staged_predict(
     ensemble: Ensemble,
     X: ArrayLike,
-    rule: str = "distance",
+    rule: str | Rule = "distance",
     metric: str | None = None,
     domain: Any = "data",
 ) -> Int[Array, "B n"]:
@@ -173,7 +175,8 @@ def _fit(
     sound = sound_data & ((indices >= 0) & (indices < n)).all(1)
     if features is not None:
         sound &= ((features >= 0) & (features < d)).all(1) & ~_repeats(features)
-    sample = centred(jnp.where(sound_data, X, 0.0), jnp.where(sound_data, y, 0), n_classes)
+    X, y = jnp.where(sound_data, X, 0.0), jnp.where(sound_data, y, 0)
+    sample = sample_for(learner, X, y, n_classes)
     rows, features = jax.tree.map(
         lambda numbers: jnp.where(sound[:, None], numbers, 0).astype(jnp.int32), (indices, features)
     )
@@ -218,7 +221,7 @@ def _weights(rule: Any, ensemble: Ensemble, domain: Box | None, X: Array) -> Arr
 
 
 def _arguments(
-    ensemble: Ensemble, X: ArrayLike, rule: str, metric: str | None, domain: Any
+    ensemble: Ensemble, X: ArrayLike, rule: str | Rule, metric: str | None, domain: Any
 ) -> tuple[Rule, Ensemble, Box | None, Array]:
     _require_float64()
     if not isinstance(ensemble, Ensemble):

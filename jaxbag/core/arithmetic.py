@@ -6,7 +6,7 @@ fuses with its neighbours instead. The length of the axis selects the form.
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import jax.numpy as jnp
 from jax import lax
@@ -52,14 +52,23 @@ greatest = _reduction(_larger, jnp.max)
 every = _reduction(operator.and_, jnp.all)
 
 
+def inner(left: Iterable[Array], right: Iterable[Array]) -> Array:
+    """The sum of products, written out."""
+    return functools.reduce(operator.add, (a * b for a, b in zip(left, right, strict=True)))
+
+
 def product(left: Float[Array, "a b"], right: Float[Array, "b c"]) -> Float[Array, "a c"]:
     """The matrix product."""
     if len(right) > SHORT_AXIS:
         return left @ right
-    outer = (a[:, None] * b for a, b in zip(slices(left, 1), slices(right), strict=True))
-    return functools.reduce(operator.add, outer)
+    return inner((column[:, None] for column in slices(left, 1)), slices(right))
 
 
 def reciprocal(values: Array) -> Array:
     """1 / x where x is positive, and 0 elsewhere."""
     return jnp.where(values > 0, 1 / values, 0.0)
+
+
+def running_total(values: Array) -> Array:
+    """``cumsum`` along the last axis."""
+    return values.cumsum(-1, dtype=values.dtype)

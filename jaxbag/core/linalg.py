@@ -5,6 +5,7 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
+from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Float
 
 from jaxbag.core.arithmetic import SHORT_AXIS, product, slices
@@ -23,8 +24,33 @@ def invert(matrix: Float[Array, "d d"]) -> tuple[Solve, Float[Array, " d"]]:
         inverse = _invert_by_sweeps(matrix)
         diagonal = jnp.stack([inverse[j, j] for j in range(d)])
         return lambda targets: product(targets, inverse), diagonal
-    whitening = _lapack(_inverse_cholesky, matrix)
-    return lambda targets: targets @ whitening.T @ whitening, (whitening**2).sum(0)
+    factor = whitening(matrix)
+    return lambda targets: targets @ factor.T @ factor, (factor**2).sum(0)
+
+
+def solve(matrix: Float[Array, "d d"], target: Float[Array, " d"]) -> Float[Array, " d"]:
+    """The solution for one target, if positive definite. It costs a third of the inverse."""
+    if len(matrix) <= SHORT_AXIS:
+        return product(target[None], _invert_by_sweeps(matrix))[0]
+    return _lapack(_solve_by_cholesky, matrix, target)
+
+
+def whitening(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:
+    """The lower triangular W with W′W = inverse, if positive definite. Otherwise huge, or NaN."""
+    if len(matrix) > SHORT_AXIS:
+        return _lapack(_inverse_cholesky, matrix)
+    factor = jnp.eye(len(matrix))
+    for j in range(len(matrix)):
+        pivots, positions = slices(matrix)[j], jnp.arange(len(matrix))
+        multiples = jnp.where(positions > j, pivots / pivots[j], 0.0)[:, None]
+        factor, matrix = factor - multiples * slices(factor)[j], matrix - multiples * pivots
+        factor = jnp.where(positions[:, None] == j, factor / jnp.sqrt(pivots[j]), factor)
+    return factor
+
+
+def basis(rows: Float[Array, "r d"]) -> Float[Array, "r d"]:
+    """Orthonormal rows whose span holds these, for r up to d."""
+    return _lapack(lambda columns: jnp.linalg.qr(columns)[0], rows.T).T
 
 
 def eigen(matrix: Float[Array, "d d"]) -> tuple[Float[Array, "d d"], Float[Array, " d"]]:
@@ -32,13 +58,17 @@ def eigen(matrix: Float[Array, "d d"]) -> tuple[Float[Array, "d d"], Float[Array
     return _lapack(lambda matrix: lax.linalg.eigh(matrix, symmetrize_input=False), matrix)
 
 
-def _lapack(function: Callable[[Array], Any], matrix: Float[Array, "d d"]) -> Any:
-    """``function(matrix)``, which a CPU computes one matrix at a time under ``vmap``.
+def _lapack(function: Callable[..., Any], *arrays: Array) -> Any:
+    """``function(*arrays)``, which a CPU computes one matrix at a time under ``vmap``.
 
     Given a batch, jaxlib blocks one of its pool's threads until the others have done the work.
     As many calls at once as there are cores then wait for each other for ever.
     """
-    return one_at_a_time(function, matrix)
+    return one_at_a_time(function, *arrays)
+
+
+def _solve_by_cholesky(matrix: Float[Array, "d d"], target: Float[Array, " d"]) -> Array:
+    return cho_solve((lax.linalg.cholesky(matrix, symmetrize_input=False), True), target)
 
 
 def _inverse_cholesky(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:

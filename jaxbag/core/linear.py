@@ -6,7 +6,7 @@ is the least (score_c − score_k) / ‖w_c − w_k‖, where ‖·‖ is the du
 
 import operator
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxbag.core.arithmetic import greatest, least, product, reciprocal, slices, total
 from jaxbag.core.classes import FEW_CLASSES, TIE, choose
+from jaxbag.core.costs import QueryCosts
 
 
 class Lines(NamedTuple):
@@ -96,3 +97,33 @@ def distance(
         for k, from_k in enumerate(slices(boundary.per_norm)):
             per_norm = jnp.where(choice == k, from_k[:, None], per_norm)
     return choice, least(jnp.where(per_norm > 0, gaps * per_norm, jnp.inf))
+
+
+class LinearLearner:
+    """A learner whose models have ``lines``, each feature's pooled ``spread``, and for each pair of
+    classes a ``separation``: √(w′Sw), or 0 if they have no boundary."""
+
+    metrics: ClassVar[tuple[str, ...]] = ("mahalanobis", "manhattan", "euclidean")
+
+    def scores(self, model: Any, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
+        return scores(model.lines, Z)
+
+    def lines(self, model: Any) -> Lines:
+        return model.lines
+
+    def boundary(self, model: Any, metric: str) -> Boundary:
+        norms = model.separation
+        if metric != "mahalanobis":
+            norms = jnp.where(norms > 0, dual_norms(model.lines.coef, metric), 0.0)
+        return boundary(model.lines, norms)
+
+    def distance(
+        self, boundary: Boundary, Z: Float[Array, "d n"]
+    ) -> tuple[Int[Array, " n"], Float[Array, " n"]]:
+        return distance(boundary, Z)
+
+    def spread(self, model: Any) -> Float[Array, " d"]:
+        return model.spread
+
+    def query_costs(self, d: int, n_classes: int, stored: int) -> QueryCosts:
+        return QueryCosts(2 * n_classes)

@@ -1,4 +1,4 @@
-"""Class counts, class means and the pooled scatter Σ w (x − μ)(x − μ)′ of resamples.
+"""Class counts, class means and the scatter Σ w (x − μ)(x − μ)′ of resamples.
 
 A resample's moments are linear in how often it holds each row, so one table with a line of moments
 for each row serves every member of an ensemble.
@@ -35,20 +35,21 @@ _Pairs = tuple[np.ndarray, np.ndarray]
 class Moments(NamedTuple):
     counts: Float[Array, " K"]
     means: Float[Array, "K d"]
-    scatter: Float[Array, "d d"]
-    squares: Float[Array, " d"]
+    scatter: Float[Array, "*K d d"]
+    """Pooled, or each class's own."""
+    squares: Float[Array, "*K d"]
     """The sums of squares that the scatter was cancelled from. They bound its rounding error,
     and are exactly 0 for a feature that has its usual value in every row."""
 
 
-def table_memory(n: int, d: int, n_classes: int) -> int:
+def table_memory(n: int, d: int, n_classes: int, by_class: bool = False) -> int:
     """The numbers that ``Resampled`` holds for all members together, where it uses a table."""
-    return 2 * n + 4 * max(_TABLE_TILE, 128 * _width(d, n_classes), d * rows_a_tile(d))
+    return 2 * n + 4 * max(_TABLE_TILE, 128 * _width(d, n_classes, by_class), d * rows_a_tile(d))
 
 
 def takes_own_rows(n: int, d: int, n_classes: int, m: int) -> bool:
     """Whether members do better at this size without a table."""
-    if _adds_lines(d, n_classes, m):
+    if _adds_lines(_width(d, n_classes), m):
         return False
     return is_sparse(n, m) or n_classes > 2 * d or d > _MOST_TABLE_FEATURES
 
@@ -61,9 +62,10 @@ def is_sparse(n: int, m: int) -> bool:
 class Resampled:
     """The moments of a sample's resamples of up to m rows. Its methods are mapped over members."""
 
-    def __init__(self, sample: Sample, m: int) -> None:
-        self._sample, self._anchors = sample, anchors_for(sample)
-        self._adds_lines = _adds_lines(sample.X.shape[1], sample.n_classes, m)
+    def __init__(self, sample: Sample, m: int, by_class: bool = False) -> None:
+        self._sample, self._anchors, self._by_class = sample, anchors_for(sample), by_class
+        self._width = _width(sample.X.shape[1], sample.n_classes, by_class)
+        self._adds_lines = _adds_lines(self._width, m)
 
     def moments(self, resample: Resample) -> Moments:
         K, d = self._anchors.shape
@@ -77,8 +79,13 @@ class Resampled:
 
         counts, by_class = sums[:K], sums[K : K + K * d].reshape(K, d)
         shifts = by_class * reciprocal(counts)[:, None]
-        scatter = gather(sums, position) - product(by_class.T, shifts)
-        return Moments(counts, self._anchors + shifts, scatter, gather(sums, position.diagonal()))
+        if self._by_class:
+            position = position + len(upper[0]) * np.arange(K, dtype=np.int32)[:, None, None]
+            between = by_class[:, :, None] * shifts[:, None]
+        else:
+            between = product(by_class.T, shifts)
+        squares = gather(sums, position.diagonal(0, -2, -1))
+        return Moments(counts, self._anchors + shifts, gather(sums, position) - between, squares)
 
     def fourth_powers(
         self, resample: Resample, means: Float[Array, "K d"], scales: Float[Array, " d"]
@@ -102,12 +109,20 @@ class Resampled:
         # As one product of two choices of columns, the table is written in a single pass.
         left = np.r_[:K, classes.ravel(), K + 1 + pairs[0]]
         right = np.r_[np.full(K, K), K + 1 + features.ravel(), K + 1 + pairs[1]]
+        if self._by_class:
+            masked = gather(columns, classes.ravel()) * gather(columns, K + 1 + features.ravel())
+            firsts = len(columns) + d * np.arange(K)[:, None] + pairs[0]
+            columns, kept = jnp.concatenate([columns, masked]), K + K * d
+            left, right = (
+                np.r_[left[:kept], firsts.ravel()],
+                np.r_[right, *[right[kept:]] * (K - 1)],
+            )
         return (gather(columns, left) * gather(columns, right) * weights).T
 
     def _add_tiles(self, resample: Resample, pairs: _Pairs, term: Callable[..., Array]) -> Array:
         """The sum of ``term(counts, table, weights)`` over tiles of the sample's rows."""
         sample = self._sample
-        n, width = len(sample.X), _width(sample.X.shape[1], sample.n_classes)
+        n, width = len(sample.X), self._width
 
         def of_tile(tile: tuple[Array, ...]) -> Array:
             counts, X, y, weights = tile
@@ -119,12 +134,12 @@ class Resampled:
         return sum_tiles(of_tile, columns, max(power_of_two_below(_TABLE_TILE // width), 128), used)
 
 
-def _width(d: int, n_classes: int) -> int:
-    return n_classes * (1 + d) + d * (d + 1) // 2
+def _width(d: int, n_classes: int, by_class: bool = False) -> int:
+    return n_classes * (1 + d) + (n_classes if by_class else 1) * d * (d + 1) // 2
 
 
-def _adds_lines(d: int, n_classes: int, m: int) -> bool:
-    return _width(d, n_classes) <= _NARROW_TABLE and m <= _MOST_LINES
+def _adds_lines(width: int, m: int) -> bool:
+    return width <= _NARROW_TABLE and m <= _MOST_LINES
 
 
 def _add_lines(table: Float[Array, "n width"], resample: Resample) -> Float[Array, " width"]:

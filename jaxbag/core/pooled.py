@@ -5,7 +5,6 @@ result says whether it is sure of them.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -21,6 +20,7 @@ from jaxbag.core.correlation import (
     by_eigenvalues,
     ledoit_wolf,
 )
+from jaxbag.core.costs import Task
 from jaxbag.core.sample import Layout, Resample, Sample
 
 _MOST_CANCELLATION = 1000
@@ -40,10 +40,10 @@ class Pooled(NamedTuple):
     """For the shrunk scatter."""
 
 
-def shared_memory(n: int, d: int, n_classes: int, layout: Layout, automatic: bool) -> int:
+def shared_memory(task: Task, automatic: bool) -> int:
     """The numbers that members share at this size, or 0 if each does better with its own rows."""
-    m = layout.rows
-    if layout.features is not None:
+    (n, d, n_classes, layout, careful), m = task, task.layout.rows
+    if careful or layout.features is not None:
         return 0
     if layout.wide:
         return gram.table_memory(n, d) if gram.is_worthwhile(n, d, m) else 0
@@ -86,7 +86,7 @@ def _from_table(
 
 
 def _from_gram(rows: gram.Gram, sample: Sample, resample: Resample, shrinkage: Any) -> Pooled:
-    weighted = replace(sample, weights=sample.weights * resample.counts(len(sample.X)))
+    weighted = sample.reweighted(resample)
     counts, means, within, squares = rows.moments(weighted)
     varies, scales = squares > 0, reciprocal(jnp.sqrt(within))
     correlation = Correlation.of_rows(weighted, varies, rows.root(weighted, scales))

@@ -5,15 +5,18 @@ changing them compiles nothing. It fits one sample, and the ensemble maps it ove
 is a frozen dataclass with static settings only.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import slices
 from jaxbag.core.classes import TIE, shares
+from jaxbag.core.costs import Costs, QueryCosts, Task
 from jaxbag.core.domain import Queries
 from jaxbag.core.linear import Lines
 from jaxbag.core.sample import Layout, Resample, Sample
@@ -21,6 +24,11 @@ from jaxbag.core.status import Status
 
 Model = Any
 """A NamedTuple with a ``status``, and ``counts``: the weight that it saw of each class."""
+
+
+def numbers_each(models: Model) -> int:
+    """The size of one of these stacked models."""
+    return sum(math.prod(leaf.shape[1:]) for leaf in jax.tree.leaves(models))
 
 
 class Learner(Protocol):
@@ -38,8 +46,24 @@ class HasShortcut(Protocol):
     def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], Model]:
         """A quicker ``fit(sample.take(resample))``. Where it answers ``UNSURE``, that is called."""
 
-    def shared_memory(self, n: int, d: int, n_classes: int, layout: Layout) -> int:
-        """The numbers that the shortcut holds for all members, or 0 if each copies its rows."""
+
+@runtime_checkable
+class HasCosts(Protocol):
+    """A learner that says what its work takes. Others are taken to cost as much as LDA."""
+
+    def costs(self, task: Task) -> Costs:
+        """Those of fitting one member."""
+
+    def query_costs(self, d: int, n_classes: int, stored: int) -> QueryCosts:
+        """Those of classifying with a model of ``stored`` numbers."""
+
+
+@runtime_checkable
+class HasEndings(Protocol):
+    """A learner that iterates, and may stop short of an optimum."""
+
+    def endings(self, models: Model) -> Int[Array, "*B"]:
+        """The ``Ending`` of one model, or of stacked ones."""
 
 
 @runtime_checkable
@@ -50,7 +74,6 @@ class HasSubsets(Protocol):
         """A model of ``features`` as a model of all d. Feature numbers from d on are padding."""
 
 
-@runtime_checkable
 class HasSettings(Protocol):
     """A learner with settings that can be wrong."""
 
@@ -82,8 +105,23 @@ class HasBoundary(Protocol):
     ) -> tuple[Int[Array, " n"], Float[Array, " n"]]:
         """The class chosen at each row, and the distance to any other: ∞ if there is none."""
 
+
+class HasSpread(HasBoundary, Protocol):
+    """A learner that offers the metric ``"mahalanobis"``."""
+
     def spread(self, model: Model) -> Float[Array, " d"]:
-        """Each feature's pooled standard deviation, 0 if it is ignored. For Mahalanobis only."""
+        """Each feature's pooled standard deviation, 0 if it is ignored."""
+
+
+def check_learner(learner: Any, n_classes: int) -> None:
+    """Raise a ``ValueError`` unless this is a learner, with sound settings."""
+    if not hasattr(learner, "scores") or jax.tree_util.all_leaves([learner]):
+        raise ValueError(
+            "learner must be a pytree with fit and scores, such as functional.LinearDiscriminant() "
+            f"or a dataclass under @jax.tree_util.register_dataclass, not {learner!r}."
+        )
+    if hasattr(learner, "check"):
+        learner.check(n_classes)
 
 
 class Rule(ABC):
@@ -95,6 +133,8 @@ class Rule(ABC):
 
     tie: ClassVar[float] = TIE
     """Evidence that differs by no more than this is a tie."""
+    needs: ClassVar[type] = object
+    """What it asks of a learner beyond scores, such as ``HasLines``."""
 
     def admits(self, models: Model) -> Bool[Array, "*B"]:
         """Whether each member takes part. Models may be stacked, in JAX's or NumPy's arrays."""

@@ -46,6 +46,10 @@ class Residuals:
         """Σ w (x − μ)(x − μ)′."""
         return _add_up(self._sample, lambda tile: (root := self.root(tile)).T @ root)
 
+    def squares(self) -> Float[Array, " d"]:
+        """The scatter's diagonal."""
+        return _add_up(self._sample, lambda tile: (self.root(tile) ** 2).sum(0))
+
     def fourth_powers(self, scales: Float[Array, " d"]) -> Float[Array, ""]:
         """Σ w ‖(x − μ) · scales‖⁴."""
 

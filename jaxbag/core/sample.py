@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.tiles import one_at_a_time, sum_tiles
 
@@ -26,15 +26,12 @@ class Layout:
     """The most rows that one can hold."""
     features: int | None
     """The most features that one can hold. None stands for all, in their own order."""
-    distinct: int | None = None
-    """Where most hold too few distinct rows for a regular covariance, room for those of nearly all.
-    Only speed rests on it."""
+    distinct: int = 0
+    """Room for the distinct rows of nearly all. Only speed rests on this and on what follows."""
+    wide: bool = False
+    """Whether most hold too few distinct rows for a regular covariance."""
     collinear: bool = False
-    """Whether the covariance is known to be singular however many rows there are. Likewise."""
-
-    @property
-    def wide(self) -> bool:
-        return self.distinct is not None
+    """Whether the covariance is known to be singular however many rows there are."""
 
 
 class Resample(NamedTuple):
@@ -70,6 +67,13 @@ class Sample:
     weights: Float[Array, " n"]
     origin: Float[Array, " d"]
     n_classes: int = field(metadata={"static": True})
+    order: Int[Array, "d n"] | None = None
+    """Where it is known, each feature's rows from its least value up. Those without weight may
+    stand anywhere."""
+
+    def reweighted(self, resample: Resample) -> "Sample":
+        """The resample as weights on the same rows, which members can then share."""
+        return replace(self, weights=self.weights * resample.counts(len(self.X)))
 
     def take(self, resample: Resample) -> "Sample":
         """The resample as a sample of its own. Padding weighs nothing, or is a constant feature."""
@@ -77,6 +81,10 @@ class Sample:
             everything = jnp.arange(len(self.X))
             return self._select(everything, resample.counts(len(self.X)), resample.features)
         return self._select(resample.rows, resample.used(), resample.features)
+
+    def rows(self, rows: Int[Array, " m"]) -> "Sample":
+        """These rows, with their weights."""
+        return self._select(rows, 1, None)
 
     def take_distinct(self, resample: Resample, room: int) -> tuple["Sample", Bool[Array, ""]]:
         """``take`` with repeated rows merged into ``room`` rows, and whether they all fit there."""
@@ -101,10 +109,10 @@ class Sample:
 
         return sum_tiles(of_tile, (self.X, self.y, self.weights), rows_a_tile)
 
-    def _select(self, rows: Array, times: Array, features: Array | None) -> "Sample":
+    def _select(self, rows: Array, times: Array | int, features: Array | None) -> "Sample":
         y, weights = gather(self.y, rows), gather(self.weights, rows) * times
         if features is None:
-            return replace(self, X=gather(self.X, rows), y=y, weights=weights)
+            return Sample(gather(self.X, rows), y, weights, self.origin, self.n_classes)
         real = features < len(self.origin)
         columns = jnp.where(real, features, 0)
         X = jnp.where(real, gather(self.X, (rows[:, None], columns)), 0.0)
@@ -118,12 +126,26 @@ def origin_for(X: Any, rows: np.ndarray) -> Any:
     return some[abs(some - some.mean(0)).argmin(0), np.arange(X.shape[1])]
 
 
-def centred(X: Float[Array, "n d"], y: Int[Array, " n"], n_classes: int) -> Sample:
+def sample_for(learner: Any, X: Float[Array, "n d"], y: Int[Array, " n"], n_classes: int) -> Sample:
     """The rows as a sample in which each weighs 1."""
+    if sorts_values(learner):
+        order = jnp.argsort(X.T, stable=False).astype(jnp.int32)
+        return Sample(X, y, jnp.ones(len(X)), jnp.zeros(X.shape[1]), n_classes, order)
     origin = origin_for(X, np.arange(len(X)))
     return Sample(X - origin, y, jnp.ones(len(X)), origin, n_classes)
 
 
-def gather(table: Array, rows: ArrayLike | tuple[ArrayLike, ...]) -> Array:
+def sorts_values(learner: Any) -> bool:
+    """Whether the learner wants its sample with an ``order``, and about the origin 0, since any
+    other would merge values far smaller than itself."""
+    return getattr(learner, "sorts_values", False)
+
+
+def among_all(values: Float[Array, "*a f"], features: Int[Array, " f"], d: int) -> Array:
+    """Values for a subset of the features, with 0 for the others."""
+    return jnp.zeros((*values.shape[:-1], d)).at[..., features].set(values, mode="drop")
+
+
+def gather(table: Array, rows: Any) -> Array:
     """``table[rows]`` for rows known to be in range, without the cost of clamping them."""
     return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)

@@ -19,3 +19,15 @@ class Status(IntEnum):
     """A shortcut could not vouch for its digits. The ensemble refits such a member."""
     ZERO_PRIORS = 6
     """Every class in the sample has a prior of 0."""
+    SINGULAR_CLASS = 7
+    """A class's own covariance is singular where the pooled one is not."""
+
+
+class Ending(IntEnum):
+    """How an iterative fit ended. Its member takes part whichever it is."""
+
+    CONVERGED = 0
+    SEPARATED = 1
+    """A boundary separates classes perfectly, so the likelihood has no maximum."""
+    STOPPED = 2
+    """It ran out of steps."""

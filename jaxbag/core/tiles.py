@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.custom_batching import sequential_vmap
+from jax.custom_batching import custom_vmap, sequential_vmap
 from jaxtyping import Array
 
 from jaxbag.core.arithmetic import entry
@@ -49,6 +49,19 @@ def joined(tree: Tree, length: int) -> Tree:
 def one_at_a_time(function: Callable[..., Tree], *arguments: Any) -> Tree:
     """``function(*arguments)``, which a CPU computes in a loop under ``vmap``, not as one batch."""
     return lax.platform_dependent(*arguments, cpu=sequential_vmap(function), default=function)
+
+
+@custom_vmap
+def anywhere(flags: Array) -> Array:
+    """``flags.any()``, which under ``vmap`` is one answer for the whole batch.
+
+    A loop that runs while this holds must leave finished members as they are. In return its counter
+    is shared, and its state is not copied to mask them at every step.
+    """
+    return flags.any()
+
+
+anywhere.def_vmap(lambda size, batched, flags: (anywhere(flags), False))
 
 
 def map_tiles(function: Callable[[Any], Tree], tree: Any, largest: int) -> Tree:

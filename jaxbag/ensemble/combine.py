@@ -12,9 +12,9 @@ from jaxtyping import Array, Bool, Float, Int, UInt8
 from jaxbag.core.arithmetic import SHORT_AXIS, entry, slices
 from jaxbag.core.classes import choose
 from jaxbag.core.domain import Box, Queries, queries
-from jaxbag.core.protocols import HasLogTerm, Learner, Model, Rule
+from jaxbag.core.protocols import HasBoundary, HasLogTerm, Learner, Model, Rule, numbers_each
 from jaxbag.core.tiles import even_tiles, in_tiles, joined
-from jaxbag.ensemble.sizes import device_sizes, rows_a_tile
+from jaxbag.ensemble.sizes import Scoring, device_sizes, to_classify
 
 
 class Ensemble(NamedTuple):
@@ -32,8 +32,11 @@ class Ensemble(NamedTuple):
     def queries(self, X: Float[Array, "n d"], domain: Box | None) -> Queries:
         return queries(X, self.origin, self.bounds, domain)
 
-    def rows_a_tile(self) -> int:
-        return rows_a_tile(len(self.origin), self.models.counts.shape[1])
+    def scoring(self, rule: Rule | None = None) -> Scoring:
+        """The memory that classifying takes, under a rule or by the scores alone."""
+        d, K, stored = len(self.origin), self.models.counts.shape[1], numbers_each(self.models)
+        boundary = rule is not None and rule.needs is HasBoundary
+        return to_classify(self.learner, d, K, stored, boundary)
 
 
 class OutOfBag(NamedTuple):
@@ -64,7 +67,7 @@ class Committee:
             self.admitted &= jnp.arange(len(self.admitted)) < self._size
         self._two_classes = models.counts.shape[1] == 2
         # The constants of a large ensemble are computed step by step, so that it is never doubled.
-        self._prepared = sum(leaf.size for leaf in jax.tree.leaves(models)) <= device_sizes().cache
+        self._prepared = ensemble.scoring(rule).prepares(len(self.admitted))
         self._members = self._constants(models) if self._prepared else models
 
     def probabilities(self, queries: Queries) -> Float[Array, "K n"]:

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
+from jaxbag.core.costs import Task
 from jaxbag.core.protocols import HasShortcut, HasSubsets, Learner, Model
 from jaxbag.core.sample import Layout, Resample, Sample
 from jaxbag.core.status import Status
@@ -25,18 +26,14 @@ def attempt(learner: Learner, sample: Sample, resamples: Resample, layout: Layou
     """The members' models, stacked. Those from a learner's shortcut may be ``UNSURE``."""
     if not isinstance(learner, HasShortcut):
         return fit_carefully(learner, sample, resamples, layout)
-    (n, d), K = sample.X.shape, sample.n_classes
-    tile = sizes.members_a_tile(n, d, K, layout, not learner.shared_memory(n, d, K, layout))
-    return _map(learner, learner.shortcut(sample, layout), resamples, d, tile)
+    task = Task(len(sample.X), len(sample.origin), sample.n_classes, layout)
+    return _map(learner, learner.shortcut(sample, layout), resamples, task)
 
 
 def fit_carefully(learner: Learner, sample: Sample, resamples: Resample, layout: Layout) -> Model:
     """The members' models, stacked, each from the learner's own ``fit``."""
-    n, d = sample.X.shape
-    tile = sizes.members_a_tile(
-        n, d, sample.n_classes, sizes.careful(n, d, layout), copies_rows=True
-    )
-    return _map(learner, lambda resample: learner.fit(sample.take(resample)), resamples, d, tile)
+    task = sizes.careful(Task(len(sample.X), len(sample.origin), sample.n_classes, layout))
+    return _map(learner, lambda resample: learner.fit(sample.take(resample)), resamples, task)
 
 
 def refit_unsure(
@@ -66,14 +63,16 @@ def fit_whole(learner: Learner, sample: Sample) -> Model:
 
 
 def _map(
-    learner: Learner, fit: Callable[[Resample], Model], resamples: Resample, d: int, tile: int
+    learner: Learner, fit: Callable[[Resample], Model], resamples: Resample, task: Task
 ) -> Model:
     def fit_one(member: tuple[Array, Array | None]) -> Model:
-        rows, features = member
+        # In order, so that a tie between features goes as it would with all of them.
+        rows, features = member[0], jax.tree.map(jnp.sort, member[1])
         model = fit(Resample(rows, resamples.size, features))
         if features is None:
             return model
         assert isinstance(learner, HasSubsets)
-        return learner.embed(model, features, d)
+        return learner.embed(model, features, task.d)
 
+    tile = sizes.members_a_tile(task, sizes.to_fit(learner, task))
     return tiled(jax.vmap(fit_one), (resamples.rows, resamples.features), tile)

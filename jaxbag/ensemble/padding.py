@@ -4,7 +4,10 @@ A compilation takes about a second, so the cheaper a job is, the more padding it
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
+from jaxbag.core.costs import Task
+from jaxbag.core.protocols import Learner
 from jaxbag.core.sample import Layout
 from jaxbag.ensemble import sizes
 from jaxbag.ensemble.resample import Scheme
@@ -12,6 +15,7 @@ from jaxbag.ensemble.resample import Scheme
 _USUAL_BLOCK, _LARGE_BLOCK = 50, 1000
 _SMALL_BLOCKS = (1, 2, 5, 10, 25)
 """Round numbers, since users' ensembles come in them."""
+_LARGE_MODEL = 2**15
 _TINY, _LIGHT, _HEAVY = 2**25, 2**29, 2**35
 """Operations that take about a millisecond, ten milliseconds and a second."""
 
@@ -25,30 +29,26 @@ def padded(size: int, cost: Callable[[int], int]) -> int:
     return _round_up(size, 1 << bits - 4)
 
 
-def operations(rows: int, features: int, n_classes: int, wide: bool, careful: bool = False) -> int:
-    """Roughly what one member's fit costs, in a matrix product's operations."""
-    side = rows if wide else features
-    factorising = side**3 * (30 if careful else 1)
-    return rows * (features * (side + 40) + 200) + factorising + n_classes**2 * (features + 200)
-
-
-def padded_rows(rows: int, features: int, n_classes: int, wide: bool, n_members: int) -> int:
+def padded_rows(learner: Learner, task: Task, rows: int, n_members: int) -> int:
     """The capacity for a sample or resample of so many rows."""
-    return padded(rows, lambda rows: n_members * operations(rows, features, n_classes, wide))
+    return padded(rows, lambda rows: n_members * _operations(learner, task, rows, task.features))
 
 
-def padded_problem(n: int, d: int, n_classes: int, scheme: Scheme) -> tuple[int, Layout]:
-    """The capacity of a bagged sample, and the layout that holds its resamples."""
-    m, f, wide = scheme.m, scheme.n_features, scheme.layout.wide
+def padded_problem(learner: Learner, n: int, d: int, n_classes: int, scheme: Scheme) -> Task:
+    """The task with the capacity of a bagged sample, and a layout that holds its resamples."""
+    m, f, task = scheme.m, scheme.n_features, Task(n, d, n_classes, scheme.layout)
     if f is not None:
-        f = min(padded(f, lambda f: _USUAL_BLOCK * operations(m, f, n_classes, wide)), d)
-    n, m = (padded_rows(rows, f or d, n_classes, wide, _USUAL_BLOCK) for rows in (n, m))
-    return n, scheme.resized(n, m, f).layout
+        f = min(padded(f, lambda f: _USUAL_BLOCK * _operations(learner, task, m, f)), d)
+        task = task._replace(layout=replace(task.layout, features=f))
+    n, m = (padded_rows(learner, task, rows, _USUAL_BLOCK) for rows in (n, m))
+    return Task(n, d, n_classes, scheme.resized(n, m, f).layout)
 
 
-def padded_members(n_members: int, d: int, n_classes: int) -> int:
+def padded_members(n_members: int, d: int, stored: int) -> int:
     """The capacity of an ensemble: whole steps of the loop that combines it."""
-    capacity = padded(max(n_members, 65 if d < 1000 else 1), _to_copy(d, n_classes))
+    least = 65 if d < 1000 and stored < _LARGE_MODEL else 1
+    # Each prediction copies the models, which takes as long as many operations a number.
+    capacity = padded(max(n_members, least), lambda n_members: 2**10 * n_members * stored)
     return _round_up(capacity, sizes.device_sizes().members_a_step)
 
 
@@ -65,9 +65,9 @@ def members_a_block(n_members: int, cost: int, shares_work: bool, most: int, thr
     return max(size for size in (*_SMALL_BLOCKS, _USUAL_BLOCK) if size <= min(wanted, most))
 
 
-def _to_copy(d: int, n_classes: int) -> Callable[[int], int]:
-    # Each prediction copies the models, which takes as long as many operations a number.
-    return lambda n_members: 2**10 * n_members * sizes.to_store(d, n_classes)
+def _operations(learner: Learner, task: Task, rows: int, features: int) -> int:
+    layout = Layout(rows, None, rows, task.layout.wide)
+    return sizes.to_fit(learner, Task(rows, features, task.n_classes, layout)).operations
 
 
 def _round_up(size: int, step: int) -> int:

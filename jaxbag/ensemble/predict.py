@@ -60,4 +60,6 @@ def out_of_bag(
 def _in_tiles(
     function: Callable[[Queries], Array], ensemble: Ensemble, domain: Box | None, X: Array
 ) -> Array:
-    return tiled(lambda X: function(ensemble.queries(X, domain)).T, X, ensemble.rows_a_tile())
+    return tiled(
+        lambda X: function(ensemble.queries(X, domain)).T, X, ensemble.scoring().rows_a_tile
+    )

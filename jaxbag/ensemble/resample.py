@@ -37,7 +37,7 @@ class Scheme:
 
     def resized(self, n: int, rows: int, features: int | None) -> "Scheme":
         """The same draws, in a layout with more room, from a sample of up to n rows."""
-        distinct = rows_when_merged(n, rows, self.bootstrap) if self.layout.wide else None
+        distinct = rows_when_merged(n, rows, self.bootstrap)
         return replace(
             self, layout=replace(self.layout, rows=rows, features=features, distinct=distinct)
         )

@@ -1,13 +1,14 @@
 """How much to take on at a time. Sizes count float64 numbers and depend on shapes alone."""
 
+import functools
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 
-from jaxbag.core import residuals
-from jaxbag.core.classes import FEW_CLASSES
+from jaxbag.core.costs import Costs, QueryCosts, Task, covariance_costs
+from jaxbag.core.protocols import HasCosts
 from jaxbag.core.sample import Layout
 
 
@@ -69,13 +70,18 @@ def layout_for(n: int, d: int, K: int, m: int, f: int | None, bootstrap: bool = 
     classes = _distinct_rows(K, m)[0]
     # With very many classes the rank is low too, but the features still give the smaller matrix.
     wide = distinct - classes < (f or d) and min(n, m) <= 2 * (f or d) + 4
-    return Layout(m, f, rows_when_merged(n, m, bootstrap) if wide else None)
+    return Layout(m, f, rows_when_merged(n, m, bootstrap), wide)
 
 
-def careful(n: int, d: int, layout: Layout) -> Layout:
-    """The layout as a learner's own ``fit`` sees it, which has room for any resample."""
-    rows = min(n, layout.rows)
-    return replace(layout, distinct=rows if (layout.features or d) > rows else None)
+def careful(task: Task) -> Task:
+    """The task as a learner's own ``fit`` sees it, which has room for any resample."""
+    layout = replace(task.layout, distinct=task.rows, wide=task.features > task.rows)
+    return task._replace(layout=layout, careful=True)
+
+
+def whole(n: int, d: int, n_classes: int) -> Task:
+    """The task of fitting a sample itself."""
+    return careful(Task(n, d, n_classes, Layout(n, None)))
 
 
 def rows_when_merged(n: int, m: int, bootstrap: bool) -> int:
@@ -90,35 +96,46 @@ def _distinct_rows(n: int, m: int) -> tuple[float, float]:
     return n * (1 - missed), math.sqrt(max(n * missed * (1 - (1 + m / n) * missed), 0) + 0.25)
 
 
-def to_store(d: int, K: int) -> int:
-    """The size of one member's model."""
-    return K * (2 * d + K + 2) + d + 3
+def to_fit(learner: Any, task: Task) -> Costs:
+    """What one member's fit takes."""
+    return learner.costs(task) if _has_costs(type(learner)) else covariance_costs(task)
 
 
-def to_fit(n: int, d: int, K: int, layout: Layout, copies_rows: bool) -> int:
-    """The working memory of one member's fit."""
-    m, f = layout.rows, layout.features or d
-    side, held = layout.distinct or f, layout.distinct or min(n, m)
-    at_once = held if layout.wide else min(held, residuals.rows_a_tile(f))
-    rows = held * (f + 6) + at_once * (4 * f + 2 * min(K, residuals.DENSE_CLASSES)) + 2 * m
-    if not copies_rows:
-        rows, side = n + m, min(n, f) if layout.wide else f
-    return rows + 5 * side**2 + K * (4 * K + f * (8 + min(K, FEW_CLASSES))) + to_store(d, K)
-
-
-def members_a_tile(n: int, d: int, K: int, layout: Layout, copies_rows: bool) -> int:
+def members_a_tile(task: Task, costs: Costs) -> int:
     """How many members to fit at a time."""
     device = device_sizes()
     # Members that share work must not get fewer as the rows grow, or time would outgrow the rows.
-    room = min(device.core, device.memory) if copies_rows else max(device.memory, 8 * n * d)
-    return max(room // to_fit(n, d, K, layout, copies_rows), 1)
+    shared = max(device.memory, 8 * task.n * task.d)
+    return max((shared if costs.shared else min(device.core, device.memory)) // costs.working, 1)
 
 
-def to_combine(d: int, n_classes: int) -> int:
-    """The working memory of classifying one row."""
-    return 2 * d + 2 * device_sizes().members_a_step * n_classes
+class Scoring(NamedTuple):
+    """The memory that classifying takes."""
+
+    a_row: int
+    a_member: int
+    """What a rule makes of one model, before it sees any row."""
+    stored: int
+
+    def prepares(self, n_members: int) -> bool:
+        """Whether to make that of all models at once. What outgrows a model is slow to make."""
+        device = device_sizes()
+        limit = device.memory if self.a_member > self.stored else device.cache
+        return n_members * self.a_member <= limit
+
+    @property
+    def rows_a_tile(self) -> int:
+        return max(device_sizes().cache // self.a_row, 128)
 
 
-def rows_a_tile(d: int, n_classes: int) -> int:
-    """How many rows to classify at a time."""
-    return max(device_sizes().cache // to_combine(d, n_classes), 128)
+def to_classify(learner: Any, d: int, K: int, stored: int, boundary: bool) -> Scoring:
+    """For models of ``stored`` numbers, under a rule that may need their boundary."""
+    costs = learner.query_costs(d, K, stored) if _has_costs(type(learner)) else QueryCosts(2 * K)
+    a_row = 2 * d + device_sizes().members_a_step * costs.a_row
+    return Scoring(a_row, stored + boundary * costs.boundary, stored)
+
+
+@functools.cache
+def _has_costs(kind: type) -> bool:
+    # Checking a protocol takes as long as a tenth of a small prediction.
+    return issubclass(kind, HasCosts)

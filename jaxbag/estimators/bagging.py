@@ -15,8 +15,8 @@ from jaxbag.ensemble import predict
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import kernel
 from jaxbag.estimators import batches, fitting, memory, out_of_bag, planning, validation
-from jaxbag.estimators.base import SingleEstimator
-from jaxbag.estimators.failures import usable_members, warn_of_failures
+from jaxbag.estimators.base import SingleEstimator, checked_learner
+from jaxbag.estimators.failures import usable_members, warn_of_endings, warn_of_failures
 from jaxbag.estimators.fitted_members import FittedMembers
 from jaxbag.estimators.lda import LDA
 from jaxbag.estimators.resampling import Resampler, scheme_for, seed_for
@@ -42,13 +42,13 @@ class Bagging(FittedMembers):
     """Many models, each fitted to a resample, and a rule that combines them.
 
     Args:
-        estimator: The learner. None is ``LDA()``.
+        estimator: ``LDA()``, ``QDA()``, ``Logistic()``, ``Tree()`` or your own. None is ``LDA()``.
         n_estimators: The number of members.
         max_samples: Rows in a resample: a count, or a fraction of the training rows.
         max_features: Features that each member sees: a count, or a fraction of them.
         bootstrap: Whether rows are drawn with replacement.
         stratify: Whether each resample keeps the class shares, with every class present.
-        rule: ``"vote"``, ``"average"``, ``"posterior"`` or ``"distance"``.
+        rule: ``"vote"``, ``"average"``, ``"posterior"``, ``"distance"``, or your own ``Rule``.
         metric: For ``"distance"``: ``"mahalanobis"``, ``"manhattan"`` or ``"euclidean"``.
             None is the learner's default.
         domain: For ``"distance"``: ``"data"`` for the training set's bounding box, a pair
@@ -71,7 +71,7 @@ class Bagging(FittedMembers):
         max_features: float = 1.0,
         bootstrap: bool = True,
         stratify: bool = False,
-        rule: str = "distance",
+        rule: str | Rule = "distance",
         metric: str | None = None,
         domain: Any = "data",
         oob_score: bool = False,
@@ -141,6 +141,7 @@ class Bagging(FittedMembers):
         self._resampler, self._kept = resampler, data.kept
         self._bags, self._estimate = bags, estimate
         warn_of_failures(ensemble, used)
+        warn_of_endings(ensemble)
         return self
 
     def recipe(self, data: TrainingSet, given: np.ndarray | None = None) -> Recipe:
@@ -150,7 +151,7 @@ class Bagging(FittedMembers):
             raise ValueError(
                 f"estimator must be a jaxbag learner, such as jaxbag.LDA(), not {estimator!r}."
             )
-        learner = estimator.learner(data)
+        learner = checked_learner(estimator, data)
         if given is None:
             n_members = checks.check_integer("n_estimators", self.n_estimators, 1, MOST_MEMBERS)
             rows = self.max_samples, self.max_features, self.bootstrap, self.stratify
@@ -163,7 +164,7 @@ class Bagging(FittedMembers):
         domain = validation.domain(self.domain, data.X.shape[1], data.columns)
         return Recipe(learner, n_members, scheme, rule, domain)
 
-    def with_rule(self, rule: str, metric: Any = ..., domain: Any = ...) -> Self:
+    def with_rule(self, rule: str | Rule, metric: Any = ..., domain: Any = ...) -> Self:
         """A copy that combines the same members by another rule, without refitting.
 
         ``metric`` and ``domain`` stay as they are unless given.
@@ -201,7 +202,7 @@ class Bagging(FittedMembers):
         scores = (
             self.predict_log_proba(X) if isinstance(rule, HasLogTerm) else self.predict_proba(X)
         )
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        return self._as_decision(scores)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """What ``predict`` gives with the first 1, 2, … B members.
@@ -222,7 +223,7 @@ class Bagging(FittedMembers):
         rows, (rule, domain) = self._rows(X), self._combination()
         usable_members(rule, self._ensemble, self._resampler.scheme)
         call = partial(_call, function, rule, domain)
-        return batches.on_rows(call, self._ensemble, rows, result_bytes)
+        return batches.on_rows(call, self._ensemble, rows, result_bytes, rule)
 
 
 def _box(domain: str | Box | None, ensemble: Ensemble) -> Box | None:

@@ -9,14 +9,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from jaxbag.core.classes import choose
-from jaxbag.core.protocols import Learner, Model
+from jaxbag.core.protocols import HasLines, Learner, Model, check_learner
 from jaxbag.core.status import Status
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import kernel
-from jaxbag.estimators import batches, fitting, labels, memory, validation
+from jaxbag.estimators import batches, failures, fitting, labels, memory, validation
 from jaxbag.estimators.batches import Rows
 from jaxbag.estimators.coefficients import Coefficients
-from jaxbag.estimators.failures import far_groups_error
 from jaxbag.estimators.validation import TrainingSet
 
 
@@ -24,7 +23,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     """A scikit-learn classifier whose fitted state is an ``Ensemble``."""
 
     classes_: np.ndarray
-    max_memory: Any
+    max_memory: Any = None
     _ensemble: Ensemble
     _columns: list[Any] | None
 
@@ -72,6 +71,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         copied = memory.to_convert(X, budget, validation.is_real_array(X), memory.FEWER_ROWS)
         return Rows(validation.features_as_fitted(self, X), budget, copied)
 
+    def _as_decision(self, scores: np.ndarray) -> np.ndarray:
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
     def _linear_scores(self, rows: Rows, lines: Coefficients) -> np.ndarray:
         scores = batches.linear_map(rows, self._ensemble.origin, *lines)
         return scores[:, 0] if len(self.classes_) == 2 else scores
@@ -85,13 +87,18 @@ class SingleEstimator(Classifier):
         """The engine's learner for these settings. A ``ValueError`` if it cannot fit the data."""
 
     @staticmethod
-    def coefficients(learner: Any, models: Model) -> Coefficients:
+    def coefficients(learner: Any, models: Model, origin: np.ndarray) -> Coefficients:
         """The lines of stacked models, in scikit-learn's form."""
-        raise AttributeError(f"{type(learner).__name__} has no coefficients.")
+        if not isinstance(learner, HasLines):
+            raise AttributeError(f"{type(learner).__name__} has no coefficients.")
+        return Coefficients.of_lines(_lines(learner, models), models.counts)
 
-    @abstractmethod
-    def _describe(self, ensemble: Ensemble) -> None:
+    def _describe(self, ensemble: Ensemble, data: TrainingSet) -> None:
         """Set the fitted attributes."""
+
+    def _failure(self, ensemble: Ensemble, data: TrainingSet) -> ValueError:
+        """The error for a model whose status is not ``OK``."""
+        return failures.of_single_model(ensemble)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows of X and their labels y.
@@ -100,12 +107,14 @@ class SingleEstimator(Classifier):
         below 1 are taken as proportions, and scaled to add up to (Σw)² / Σw².
         """
         data = validation.training_set(X, y, sample_weight, self.max_memory)
-        ensemble = fitting.fit_single(self.learner(data), data, memory.budget(self.max_memory))
-        if ensemble.models.status[0] == Status.CLASSES_TOO_FAR:
-            raise far_groups_error()
+        learner = checked_learner(self, data)
+        ensemble = fitting.fit_single(learner, data, memory.budget(self.max_memory))
+        if ensemble.models.status[0] != Status.OK:
+            raise self._failure(ensemble, data)
         validation.record_features(self, X)
         self.classes_, self._ensemble = data.classes, ensemble
-        self._describe(ensemble)
+        self._describe(ensemble, data)
+        failures.warn_of_endings(ensemble)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -126,6 +135,24 @@ class SingleEstimator(Classifier):
         return batches.on_rows(function, self._fitted(), self._rows(X), memory.NUMBER * width)
 
 
+def checked_learner(estimator: SingleEstimator, data: TrainingSet) -> Learner:
+    """The estimator's learner, or a ``ValueError`` if the engine could not run it."""
+    learner = estimator.learner(data)
+    check_learner(learner, len(data.classes))
+    return learner
+
+
+def priors_and_means(ensemble: Ensemble) -> tuple[np.ndarray, np.ndarray]:
+    """Those of one discriminant."""
+    learner: Any = ensemble.learner
+    model = only_model(ensemble)
+    shares = model.counts / model.counts.sum()
+    return (
+        shares if learner.priors is None else learner.priors.copy(),
+        model.means + ensemble.origin,
+    )
+
+
 def only_model(ensemble: Ensemble) -> Model:
     """The model of an ensemble of one."""
     return jax.tree.map(lambda leaf: leaf[0], ensemble.models)
@@ -139,6 +166,11 @@ def margins(shares: np.ndarray, own: np.ndarray) -> np.ndarray:
 
 def _scores(ensemble: Ensemble, X: jax.Array) -> jax.Array:
     return ensemble.learner.scores(only_model(ensemble), ensemble.queries(X, None).Z)
+
+
+@kernel()
+def _lines(learner: HasLines, models: Model) -> Any:
+    return jax.vmap(learner.lines)(models)
 
 
 @kernel()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxbag.core.protocols import Rule
 from jaxbag.ensemble import sizes
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import entered, n_threads, on_device, run_all
@@ -30,6 +31,7 @@ def on_rows(
     ensemble: Ensemble,
     queries: Rows,
     result_bytes: int,
+    rule: Rule | None = None,
     bits: np.ndarray | None = None,
 ) -> Any:
     """A kernel ``function(ensemble, X)``, whose result takes ``result_bytes`` for each row.
@@ -37,7 +39,7 @@ def on_rows(
     ``bits`` has a packed column for each row, and is passed on as a third argument.
     """
     X = queries.X
-    size, threads = _batches(ensemble, queries, result_bytes, bits is not None)
+    size, threads = _batches(ensemble, rule, queries, result_bytes, bits is not None)
     if len(X) > size:
         ensemble = on_device(ensemble)
 
@@ -70,22 +72,23 @@ def linear_map(rows: Rows, origin: Any, coef: np.ndarray, at_origin: np.ndarray)
 
 
 def _batches(
-    ensemble: Ensemble, queries: Rows, result_bytes: int, one_tile: bool
+    ensemble: Ensemble, rule: Rule | None, queries: Rows, result_bytes: int, one_tile: bool
 ) -> tuple[int, int]:
     """The rows in a batch, and how many batches may be under way at once."""
-    d, (n_models, K), device = (
-        len(ensemble.origin),
-        ensemble.models.counts.shape,
-        sizes.device_sizes(),
-    )
-    model_bytes = memory.NUMBER * sizes.to_store(d, K)
-    a_call = min(2 * n_models * model_bytes, memory.NUMBER * device.cache + 40 * model_bytes)
-    a_row = memory.NUMBER * 2 * sizes.to_combine(d, K) + 6 * result_bytes
+    d, n_models, device = len(ensemble.origin), len(ensemble.models.counts), sizes.device_sizes()
+    scoring = ensemble.scoring(rule)
+    model_bytes = memory.NUMBER * scoring.stored
+    # Unless all members are prepared at once, a few steps' worth are.
+    prepared = 2 * n_models if scoring.prepares(n_models) else min(2 * n_models, 40)
+    a_call = memory.NUMBER * prepared * scoring.a_member
+    a_row = memory.NUMBER * 2 * scoring.a_row + 6 * result_bytes
     least = a_call + _BATCHES[0] * a_row
     n = len(queries.X)
     held = queries.copied + n_models * model_bytes + n * result_bytes
     job = f"Classifying {n:,} rows"
-    room = least + memory.spare(queries.budget, held + least, job, memory.FEWER_ROWS)
+    boundaries = scoring.a_member > scoring.stored and a_call > n * result_bytes
+    remedy = "Use a rule other than 'distance'" if boundaries else memory.FEWER_ROWS
+    room = least + memory.spare(queries.budget, held + least, job, remedy)
 
     threads = min(n_threads(), room // least)
     largest = min(
@@ -93,7 +96,7 @@ def _batches(
         device.rows,
         max(device.cache // (2 * d), _BATCHES[1]),  # a batch is copied, and best stays in the cache
         device.memory * memory.NUMBER // (memory.NUMBER * d + result_bytes),
-        ensemble.rows_a_tile() if one_tile else device.rows,
+        scoring.rows_a_tile if one_tile else device.rows,
     )
     size = _BATCHES[0]
     for larger in _BATCHES[1:]:

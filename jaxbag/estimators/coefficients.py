@@ -1,6 +1,6 @@
 """A linear discriminant in the forms that users know: scikit-learn's lines, and Fisher's axes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,19 @@ class Coefficients(NamedTuple):
 
     coef: np.ndarray
     at_origin: np.ndarray
+
+    @classmethod
+    def of_lines(cls, lines: Any, counts: Any) -> Self:
+        """From the engine's, of one model or of stacked ones. NaN for a class never seen."""
+        present = np.asarray(counts) > 0
+        coef = np.where(present[..., None], lines.coef, np.nan)
+        return cls(coef, np.where(present, lines.intercept, np.nan)).as_log_odds()
+
+    def as_log_odds(self) -> Self:
+        """Two classes' lines as one. More stay as they are."""
+        if self.coef.shape[-2] > 2:
+            return self
+        return type(self)(np.diff(self.coef, axis=-2), np.diff(self.at_origin))
 
     def intercept(self, origin: np.ndarray) -> np.ndarray:
         return self.at_origin - self.coef @ origin
@@ -37,9 +50,7 @@ def about_grand_mean(models: LDAModel, priors: np.ndarray | None) -> Coefficient
         centre = np.where(far, _base_mean(counts, means, coef), shares @ means)
         coef = np.where(counts[..., None] > 0, coef - np.where(far, 0.0, shares @ coef), np.nan)
         at_origin = log_priors - (coef * (means + centre)).sum(-1) / 2
-        if counts.shape[-1] == 2:
-            return Coefficients(np.diff(coef, axis=-2), np.diff(at_origin))
-    return Coefficients(coef, at_origin)
+        return Coefficients(coef, at_origin).as_log_odds()
 
 
 def fishers_axes(model: LDAModel, priors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

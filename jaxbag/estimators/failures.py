@@ -1,11 +1,13 @@
 """Status codes, turned into messages with a cause and a remedy."""
 
 import warnings
+from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from jaxbag.core.protocols import Rule
-from jaxbag.core.status import Status
+from jaxbag.core.status import Ending, Status
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.resample import Scheme
 from jaxbag.learners.lda import FURTHEST_GROUP
@@ -15,10 +17,19 @@ _CAUSES = {
     Status.ONE_CLASS: "held only one class",
     Status.NO_DEGREES_OF_FREEDOM: "held no more rows than classes",
     Status.ZERO_PRIORS: "held only classes with a prior of 0",
+    Status.SINGULAR_CLASS: "held a class with a singular covariance",
 }
 _MOST_NAMED = 8
-REMEDY = "Raise max_samples, set stratify=True, or add rows to the smallest classes."
+_REMEDY = "Raise max_samples, set stratify=True, or add rows to the smallest classes."
 _STRATIFIED_REMEDY = "Raise max_samples above the number of classes."
+_SINGULAR_REMEDY = "Set QDA's shrinkage or pooling above 0, such as QDA(shrinkage=0.1)."
+_ENDINGS = {
+    Ending.SEPARATED: (
+        "had classes that a boundary separates perfectly, so that the coefficients have no finite "
+        "estimate and their size means nothing (see separated_)"
+    ),
+    Ending.STOPPED: "ran out of steps before converging (see converged_)",
+}
 
 
 class FailedMembersWarning(UserWarning):
@@ -34,6 +45,23 @@ def far_groups_error() -> ValueError:
     )
 
 
+def of_single_model(ensemble: Ensemble) -> ValueError:
+    """Why the one model could not be fitted."""
+    status = ensemble.models.status[0]
+    if status == Status.CLASSES_TOO_FAR:
+        return far_groups_error()
+    return ValueError(f"The model cannot be fitted: the training set {_cause(status)}.")
+
+
+def remedy(statuses: Any, stratified: bool = False) -> str:
+    """What would mend members that ended with these statuses."""
+    kinds, for_rows = set(map(int, statuses)), _STRATIFIED_REMEDY if stratified else _REMEDY
+    singular = int(Status.SINGULAR_CLASS)
+    return " ".join(
+        [for_rows] * bool(kinds - {singular}) + [_SINGULAR_REMEDY] * (singular in kinds)
+    )
+
+
 def usable_members(rule: Rule, ensemble: Ensemble, scheme: Scheme) -> np.ndarray:
     """Whether the rule uses each member, or a ``ValueError`` if it can use none."""
     used = np.asarray(rule.admits(ensemble.models))[: ensemble.size]
@@ -42,10 +70,8 @@ def usable_members(rule: Rule, ensemble: Ensemble, scheme: Scheme) -> np.ndarray
     if (ensemble.models.status == int(Status.CLASSES_TOO_FAR)).any():
         raise far_groups_error()
     if not used.any():
-        remedy = _STRATIFIED_REMEDY if scheme.stratify else REMEDY
-        raise ValueError(
-            f"None of the {len(used)} members can be used. {_why(ensemble, used)} {remedy}"
-        )
+        why = _why(ensemble, used, scheme.stratify)
+        raise ValueError(f"None of the {len(used)} members can be used. {why}")
     return used
 
 
@@ -56,13 +82,42 @@ def warn_of_failures(ensemble: Ensemble, used: np.ndarray) -> None:
         numbers = ", ".join(map(str, failed[:_MOST_NAMED])) + ", …" * (len(failed) > _MOST_NAMED)
         warnings.warn(
             f"{len(failed)} of {len(used)} members are left out ({numbers}; see status_). "
-            f"{_why(ensemble, used)} {REMEDY}",
+            f"{_why(ensemble, used)}",
             FailedMembersWarning,
             stacklevel=3,
         )
 
 
-def _why(ensemble: Ensemble, used: np.ndarray) -> str:
+def warn_of_endings(ensemble: Ensemble) -> None:
+    """Tell the caller's caller, once, of any fits that did not converge."""
+    learner: Any = ensemble.learner
+    if hasattr(learner, "endings"):
+        fitted = ensemble.models.status[: ensemble.size] == int(Status.OK)
+        endings = np.asarray(learner.endings(ensemble.models))[: ensemble.size][fitted]
+        counts = np.bincount(endings, minlength=len(Ending))
+        warn_of_counted_endings(counts, None if ensemble.size is None else "members", stacklevel=4)
+
+
+def warn_of_counted_endings(counts: np.ndarray, what: str | None, stacklevel: int) -> None:
+    """The same, given how many of ``what`` had each ``Ending``. None is a single model."""
+    findings = [
+        f"{'The fit' if what is None else f'{counts[ending]:,} of {counts.sum():,} {what}'} {text}."
+        for ending, text in _ENDINGS.items()
+        if counts[ending]
+    ]
+    if findings:
+        advice = "Add a penalty or raise it, such as Logistic(ridge=0.1)."
+        used = [] if what is None else ["They are used as they are."]
+        warnings.warn(
+            " ".join([*findings, *used, advice]), ConvergenceWarning, stacklevel=stacklevel
+        )
+
+
+def _why(ensemble: Ensemble, used: np.ndarray, stratified: bool = False) -> str:
     statuses, counts = np.unique(ensemble.models.status[: len(used)][~used], return_counts=True)
-    causes = [f"{count} {_CAUSES[status]}" for status, count in zip(statuses, counts, strict=True)]
-    return f"Of their resamples, {' and '.join(causes)}."
+    causes = [f"{count} {_cause(status)}" for status, count in zip(statuses, counts, strict=True)]
+    return f"Of their resamples, {' and '.join(causes)}. {remedy(statuses, stratified)}"
+
+
+def _cause(status: Any) -> str:
+    return _CAUSES.get(status, f"gave the status {status}")

@@ -6,8 +6,8 @@ import jax
 import numpy as np
 
 from jaxbag.core.domain import Box
-from jaxbag.core.protocols import Rule
-from jaxbag.core.status import Status
+from jaxbag.core.protocols import HasEndings, Rule
+from jaxbag.core.status import Ending, Status
 from jaxbag.estimators import memory, out_of_bag
 from jaxbag.estimators.base import Classifier, SingleEstimator
 from jaxbag.estimators.coefficients import Coefficients
@@ -69,6 +69,16 @@ class FittedMembers(Classifier):
         return int(np.sum(~self.estimators_used_))
 
     @property
+    def converged_(self) -> np.ndarray:
+        """For a learner that iterates, whether each member reached an optimum."""
+        return self._ended(Ending.CONVERGED)
+
+    @property
+    def separated_(self) -> np.ndarray:
+        """For a learner that iterates, whether each member's resample is separated."""
+        return self._ended(Ending.SEPARATED)
+
+    @property
     def estimators_coef_(self) -> np.ndarray:
         """Each member's ``coef_``, stacked. NaN if it failed, and for a class that it lacked."""
         return self._member_lines().coef
@@ -118,6 +128,13 @@ class FittedMembers(Classifier):
         """Each training row's out-of-bag ``margin``, or NaN if it is not covered."""
         return self._out_of_bag().margin
 
+    def _ended(self, ending: Ending) -> np.ndarray:
+        learner = self._fitted().learner
+        if not isinstance(learner, HasEndings):
+            raise AttributeError(f"{self._kind.__name__} is fitted exactly, without iterating.")
+        endings = np.asarray(learner.endings(self._ensemble.models))[: len(self.status_)]
+        return (endings == ending) & (self.status_ == Status.OK)
+
     def _out_of_bag(self) -> Estimate:
         rule, domain = self._combination()
         if self._bags is None:
@@ -129,9 +146,11 @@ class FittedMembers(Classifier):
 
     def _member_lines(self) -> Coefficients:
         ensemble = self._fitted()
-        self._afford(3 * ensemble.models.means.nbytes, "The members' coefficients")
+        self._afford(
+            3 * ensemble.models.counts.nbytes * len(ensemble.origin), "The members' coefficients"
+        )
         models = jax.tree.map(lambda leaf: leaf[: ensemble.size], ensemble.models)
-        lines = self._kind.coefficients(ensemble.learner, models)
+        lines = self._kind.coefficients(ensemble.learner, models, np.asarray(ensemble.origin))
         for values in lines:
             values[models.status != Status.OK] = np.nan
         return lines

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbag.core.protocols import Learner, Model
-from jaxbag.core.sample import Resample, Sample, origin_for
+from jaxbag.core.sample import Resample, Sample, origin_for, sorts_values
 from jaxbag.core.status import Status
 from jaxbag.ensemble import fit
 from jaxbag.ensemble.blas import one_thread_a_call
@@ -24,18 +24,23 @@ _LIGHT_ROW = 1e-6
 
 def fit_single(learner: Learner, data: TrainingSet, budget: int) -> Ensemble:
     """One model of the whole training set."""
-    weights = np.ones(len(data.X)) if data.weights is None else data.weights
-    sample = _sample(data, weights, plan_single(data, budget))
+    sample = whole_sample(learner, data, budget)
     return Ensemble(
         learner, jax.device_get(_fit_whole(learner, sample)), sample.origin, data.bounds
     )
+
+
+def whole_sample(learner: Learner, data: TrainingSet, budget: int) -> Sample:
+    """The weighted training set, as a single model sees it."""
+    weights = np.ones(len(data.X)) if data.weights is None else data.weights
+    return _sample(learner, data, weights, plan_single(learner, data, budget))
 
 
 def fit_members(
     learner: Learner, data: TrainingSet, resampler: Resampler, n_members: int, plan: Plan, oob: bool
 ) -> tuple[Ensemble, np.ndarray | None]:
     """A model for each member and, with ``oob``, a bit for each row that it drew."""
-    sample = _sample(data, np.ones(len(data.X)), plan.n)
+    sample = _sample(learner, data, np.ones(len(data.X)), plan.n)
     origin, sample = sample.origin, on_device(sample)
 
     def fit_block(way: Pass, some: np.ndarray) -> tuple[np.ndarray, Any]:
@@ -56,15 +61,20 @@ def fit_members(
     return Ensemble(learner, models, origin, data.bounds, n_members), in_bag
 
 
-def _sample(data: TrainingSet, weights: np.ndarray, capacity: int) -> Sample:
-    """The centred sample, with rows that weigh nothing appended."""
+def _sample(learner: Learner, data: TrainingSet, weights: np.ndarray, capacity: int) -> Sample:
+    """``sample_for`` in NumPy, with rows that weigh nothing appended."""
     n, d = data.X.shape
-    heavy = np.flatnonzero(weights >= weights.max() * _LIGHT_ROW)
-    origin = origin_for(data.X, heavy)
+    order: Any = None
+    if sorts_values(learner):
+        origin, order = np.zeros(d), np.tile(np.arange(capacity, dtype=np.int32), (d, 1))
+        for j in range(d):
+            order[j, :n] = data.X[:, j].argsort()
+    else:
+        origin = origin_for(data.X, np.flatnonzero(weights >= weights.max() * _LIGHT_ROW))
     arrays: Any = aligned_zeros(capacity, d), np.zeros(capacity, np.int32), np.zeros(capacity)
     np.subtract(data.X, origin, out=arrays[0][:n])
     arrays[1][:n], arrays[2][:n] = data.y, weights
-    return Sample(arrays[0], arrays[1], arrays[2], origin, len(data.classes))
+    return Sample(arrays[0], arrays[1], arrays[2], origin, len(data.classes), order)
 
 
 _fit_whole = kernel()(fit.fit_whole)

@@ -1,16 +1,14 @@
 """The ``LDA`` estimator."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from jaxbag.core import checks, settings
+from jaxbag.core import checks
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.estimators import batches, validation
-from jaxbag.estimators.base import SingleEstimator, only_model
+from jaxbag.estimators.base import SingleEstimator, only_model, priors_and_means
 from jaxbag.estimators.coefficients import Coefficients, about_grand_mean, fishers_axes
 from jaxbag.estimators.validation import TrainingSet
 from jaxbag.learners.lda import LDAModel, LinearDiscriminant
@@ -58,16 +56,11 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
         self.max_memory = max_memory
 
     def learner(self, data: TrainingSet) -> LinearDiscriminant:
-        (n, d), K = data.X.shape, len(data.classes)
-        if np.bincount(data.y, data.weights).max() < 1 + 1e-9:
-            weighed = "" if data.weights is None else ", none of which weighs more than one row"
-            raise ValueError(
-                f"LDA needs more rows than classes to estimate a covariance, "
-                f"but it has {n} rows in {K} classes{weighed}."
-            )
+        d, K = data.X.shape[1], len(data.classes)
+        validation.check_more_rows_than_classes("LDA", data)
         if self.n_components is not None:
             checks.check_integer("n_components", self.n_components, 1, min(K - 1, d))
-        priors = _priors(self.priors, data.classes)
+        priors = validation.priors(self.priors, data.classes)
         shrinkage = 0.0 if self.shrinkage is None else self.shrinkage  # scikit-learn's default
         LinearDiscriminant(priors, shrinkage, self.covariance).check(K)
         # One type, since another would compile again.
@@ -75,7 +68,9 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
         return LinearDiscriminant(priors, shrinkage, str(self.covariance))
 
     @staticmethod
-    def coefficients(learner: LinearDiscriminant, models: LDAModel) -> Coefficients:
+    def coefficients(
+        learner: LinearDiscriminant, models: LDAModel, origin: np.ndarray
+    ) -> Coefficients:
         return about_grand_mean(models, learner.priors)
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -87,14 +82,12 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
         rows, axes = self._rows(X), self.scalings_[:, : self._n_features_out].T
         return batches.linear_map(rows, self._ensemble.origin, axes, -axes @ self._centre)
 
-    def _describe(self, ensemble: Ensemble) -> None:
+    def _describe(self, ensemble: Ensemble, data: TrainingSet) -> None:
         learner: Any = ensemble.learner
         model, origin = only_model(ensemble), np.asarray(ensemble.origin)
-        shares = model.counts / model.counts.sum()
-        self.priors_ = shares if learner.priors is None else learner.priors.copy()
-        self.means_ = model.means + origin
+        self.priors_, self.means_ = priors_and_means(ensemble)
         self.rank_, self.shrinkage_ = int(model.rank), float(model.shrinkage)
-        self._lines = self.coefficients(learner, model)
+        self._lines = self.coefficients(learner, model, origin)
         self.coef_, self.intercept_ = self._lines.coef.copy(), self._lines.intercept(origin)
 
         self._centre = self.priors_ @ model.means
@@ -102,17 +95,3 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
         self.scalings_, variances = fishers_axes(model, self.priors_)
         self.explained_variance_ratio_ = (variances / (variances.sum() or 1))[: self.n_components]
         self._n_features_out = len(self.explained_variance_ratio_)
-
-
-def _priors(given: Any, classes: np.ndarray) -> np.ndarray | None:
-    """Checked priors in the order of the classes. ``value_counts`` would sort them by size."""
-    if given is None:
-        return None
-    priors = np.asarray(validation.by_label("priors", given, classes.tolist(), "classes"))
-    # Labelled priors may name a class that these rows lack, as a fold can.
-    labelled = isinstance(given, Mapping | pd.Series) and len(priors) == len(classes)
-    everything = list(dict(given).values()) if labelled else priors
-    settings.check_priors(everything, len(everything) if labelled else len(classes))
-    if not priors.any():
-        raise ValueError(f"priors give none of the classes {classes.tolist()} a chance.")
-    return priors.astype(float) / priors.sum(dtype=float)

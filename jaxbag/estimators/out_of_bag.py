@@ -57,6 +57,7 @@ def estimate(
         ensemble,
         batches.Rows(data.X, budget),
         result_bytes,
+        rule,
         bags.in_bag,
     )
     covered = n_members > 0

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple, Self
 
+from jaxbag.core.costs import Task
 from jaxbag.core.protocols import HasShortcut, Learner
-from jaxbag.core.sample import Layout
+from jaxbag.core.sample import Layout, sorts_values
 from jaxbag.ensemble import padding, sizes
 from jaxbag.ensemble.dispatch import n_threads
 from jaxbag.ensemble.resample import Scheme
@@ -34,13 +35,13 @@ class Plan(NamedTuple):
     passes: list[Pass]
 
 
-def plan_single(data: TrainingSet, budget: int) -> int:
+def plan_single(learner: Learner, data: TrainingSet, budget: int) -> int:
     """The rows to pad the sample to, or a ``ValueError`` if its fit would pass the budget."""
     (n, d), K = data.X.shape, len(data.classes)
-    rows = padding.padded_rows(n, d, K, wide=d > n, n_members=1)
-    layout = sizes.careful(rows, d, Layout(rows, None))
+    rows = padding.padded_rows(learner, sizes.whole(n, d, K), n, n_members=1)
     # One member's memory includes its copy of the rows, which here is the sample itself.
-    needed = data.copied + memory.NUMBER * sizes.to_fit(rows, d, K, layout, copies_rows=True)
+    working = sizes.to_fit(learner, sizes.whole(rows, d, K)).working
+    needed = data.copied + memory.NUMBER * (working + _to_sort(learner, rows, d))
     job = f"Fitting {n:,} rows of {d:,} features in {K} classes"
     memory.spare(budget, needed, job, memory.LESS_DATA)
     return rows
@@ -51,17 +52,20 @@ def plan_members(
 ) -> Plan:
     """The plan, or a ``ValueError`` if even one member at a time would pass the budget."""
     d, K = data.X.shape[1], len(data.classes)
-    n, layout = padding.padded_problem(len(data.X), d, K, scheme)
-    capacity = padding.padded_members(n_members, d, K)
-    shared = learner.shared_memory(n, d, K, layout) if isinstance(learner, HasShortcut) else 0
-    quick = _Way.of(n, d, K, layout, shared, oob, careful=False)
-    ways = [quick, _Way.of(n, d, K, sizes.careful(n, d, layout), 0, oob, careful=True)]
-    if shared and min(n, layout.rows) >= _ROWS_A_FEATURE * d:
-        ways.insert(1, quick._replace(layout=replace(layout, collinear=True)))
+    task = padding.padded_problem(learner, len(data.X), d, K, scheme)
+    ways = [_Way.of(learner, sizes.careful(task), oob)]
+    if isinstance(learner, HasShortcut):
+        quick = _Way.of(learner, task, oob)
+        collinear = quick._replace(layout=replace(task.layout, collinear=True))
+        tall = quick.shared and task.rows >= _ROWS_A_FEATURE * d
+        ways = [quick, collinear, *ways] if tall else [quick, *ways]
+    n, stored = task.n, sizes.to_fit(learner, task).stored
+    capacity = padding.padded_members(n_members, d, stored)
 
     # Predicting copies the models, so an ensemble is of no use unless they fit twice.
-    members = capacity * (2 * sizes.to_store(d, K) + oob * n // 32)
+    members = capacity * (2 * stored + oob * n // 32)
     sample = n * (d + _BESIDE_FEATURES) + oob * n * d + data.copied // memory.NUMBER
+    sample += _to_sort(learner, n, d)
     working = max(way.memory(1) for way in ways)
     job = (
         f"Fitting {n_members:,} members to {scheme.m:,} of {len(data.X):,} rows, "
@@ -75,6 +79,10 @@ def plan_members(
     spare = memory.spare(budget, memory.NUMBER * (members + sample + working), job, remedy)
     room = working + spare // memory.NUMBER
     return Plan(n, capacity, [way.within(room, n_members) for way in ways])
+
+
+def _to_sort(learner: Learner, n: int, d: int) -> int:
+    return sorts_values(learner) * n * (d // 2 + 3)
 
 
 class _Way(NamedTuple):
@@ -91,18 +99,16 @@ class _Way(NamedTuple):
     """How many members of a block are being fitted at any moment."""
 
     @classmethod
-    def of(
-        cls, n: int, d: int, K: int, layout: Layout, shared: int, oob: bool, careful: bool
-    ) -> Self:
-        rows = layout.distinct or min(n, layout.rows)
+    def of(cls, learner: Learner, task: Task, oob: bool) -> Self:
+        costs = sizes.to_fit(learner, task)
         return cls(
-            layout,
-            careful,
-            padding.operations(rows, layout.features or d, K, layout.wide, careful),
-            shared,
-            layout.rows + 2 * sizes.to_store(d, K) + oob * n,
-            sizes.to_fit(n, d, K, layout, copies_rows=not shared),
-            sizes.members_a_tile(n, d, K, layout, copies_rows=not shared),
+            task.layout,
+            task.careful,
+            costs.operations,
+            costs.shared,
+            task.layout.rows + 2 * costs.stored + oob * task.n,
+            costs.working,
+            sizes.members_a_tile(task, costs),
         )
 
     def memory(self, block: int) -> int:

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
-from jaxbag.core import checks
+from jaxbag.core import checks, settings
 from jaxbag.core.domain import Box, bounding_box
 from jaxbag.estimators import labels, memory
 
@@ -78,6 +78,16 @@ def training_set(X: Any, y: Any, sample_weight: Any = None, max_memory: Any = No
     return TrainingSet(X, numbers, classes, bounds, weights, kept, columns, copied)
 
 
+def check_more_rows_than_classes(name: str, data: TrainingSet) -> None:
+    """Raise a ``ValueError`` unless the rows say something about the spread within classes."""
+    if np.bincount(data.y, data.weights).max() < 1 + 1e-9:
+        weighed = "" if data.weights is None else ", none of which weighs more than one row"
+        raise ValueError(
+            f"{name} needs more rows than classes to estimate a covariance, "
+            f"but it has {len(data.X)} rows in {len(data.classes)} classes{weighed}."
+        )
+
+
 def row_weights(sample_weight: Any, n: int) -> np.ndarray | None:
     """None, or a weight for each of n rows: none negative, and not all zero."""
     if sample_weight is None:
@@ -131,6 +141,20 @@ def by_label(name: str, values: Any, known: list[Any], what: str) -> Any:
     if isinstance(values, pd.Series) and values.index.equals(pd.RangeIndex(len(values))):
         return values.to_numpy()
     raise ValueError(f"{name} has the labels {list(labelled)}, but the {what} are {known}.")
+
+
+def priors(given: Any, classes: np.ndarray) -> np.ndarray | None:
+    """Checked priors in the order of the classes. ``value_counts`` would sort them by size."""
+    if given is None:
+        return None
+    values = np.asarray(by_label("priors", given, classes.tolist(), "classes"))
+    # Labelled priors may name a class that these rows lack, as a fold can.
+    labelled = isinstance(given, Mapping | pd.Series) and len(values) == len(classes)
+    everything = list(dict(given).values()) if labelled else values
+    settings.check_priors(everything, len(everything) if labelled else len(classes))
+    if not values.any():
+        raise ValueError(f"priors give none of the classes {classes.tolist()} a chance.")
+    return values.astype(float) / values.sum(dtype=float)
 
 
 def domain(value: Any, d: int, columns: list[Any] | None) -> Any:

@@ -6,5 +6,22 @@ Nothing here is fast, checks its input, or shares code with the rest of jaxbag. 
 
 from jaxbag.reference.bagging import bounding_box, fit_members, predict, predict_proba, weight
 from jaxbag.reference.lda import LDA, fit_lda
+from jaxbag.reference.logistic import Logistic, fit_logistic
+from jaxbag.reference.qda import QDA, fit_qda
+from jaxbag.reference.tree import Tree, fit_tree
 
-__all__ = ["LDA", "bounding_box", "fit_lda", "fit_members", "predict", "predict_proba", "weight"]
+__all__ = [
+    "LDA",
+    "QDA",
+    "Logistic",
+    "Tree",
+    "bounding_box",
+    "fit_lda",
+    "fit_logistic",
+    "fit_members",
+    "fit_qda",
+    "fit_tree",
+    "predict",
+    "predict_proba",
+    "weight",
+]

@@ -1,12 +1,14 @@
 """Bagging: the chapter's Algorithms 1 to 3, one member and one row at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from jaxbag.reference.lda import LDA, ROUNDING, first_best, fit_lda
+from jaxbag.reference.lda import ROUNDING, first_best, fit_lda
 
+Member = Any
+"""A model with ``counts``, ``scores``, ``classify`` and ``distance_to_boundary``."""
 Box = tuple[np.ndarray, np.ndarray]
 SAME_SUM = 1e-13
 
@@ -16,16 +18,17 @@ def fit_members(
     y: np.ndarray,
     indices: np.ndarray,
     features: np.ndarray | None = None,
+    fit: Callable[..., Member] = fit_lda,
     **settings: Any,
-) -> list[LDA]:
-    """Step 1 of every algorithm: an LDA for each resample. Those that fail are left out.
+) -> list[Member]:
+    """Step 1 of every algorithm: a model for each resample. Those that fail are left out.
 
     A member sees only its line of ``features``: the others are made constant, and so ignored.
     """
     members = []
     for b, rows in enumerate(indices):
         seen = True if features is None else np.isin(np.arange(X.shape[1]), features[b])
-        members.append(fit_lda(np.where(seen, X[rows], 0.0), y[rows], y.max() + 1, **settings))
+        members.append(fit(np.where(seen, X[rows], 0.0), y[rows], y.max() + 1, **settings))
     return [member for member in members if member is not None]
 
 
@@ -35,24 +38,24 @@ def bounding_box(X: np.ndarray) -> Box:
 
 
 def predict_proba(
-    members: Sequence[LDA],
+    members: Sequence[Member],
     Z: np.ndarray,
     rule: str,
-    metric: str = "mahalanobis",
+    metric: str | None = None,
     domain: Box | None = None,
 ) -> np.ndarray:
     """Each class's probability at each row of Z."""
     if rule == "distance":
-        return np.array([_distance(members, z, metric, domain) for z in Z])
+        return np.array([_distance(members, z, metric or members[0].metric, domain) for z in Z])
     combine = {"vote": _vote, "average": _average, "posterior": _posterior}[rule]
     return np.array([combine(members, z) for z in Z])
 
 
 def predict(
-    members: Sequence[LDA],
+    members: Sequence[Member],
     Z: np.ndarray,
     rule: str,
-    metric: str = "mahalanobis",
+    metric: str | None = None,
     domain: Box | None = None,
 ) -> np.ndarray:
     """The most probable class at each row of Z. A tie goes to the first."""
@@ -60,7 +63,7 @@ def predict(
     return np.array([first_best(p, tie) for p in predict_proba(members, Z, rule, metric, domain)])
 
 
-def weight(member: LDA, z: np.ndarray, metric: str, domain: Box | None) -> float:
+def weight(member: Member, z: np.ndarray, metric: str, domain: Box | None) -> float:
     """D_b(z) of E7: the distance to the member's boundary or, if nearer, the domain's edge."""
     nearest = member.distance_to_boundary(z, metric)
     for j, (low, high) in enumerate(zip(*domain, strict=True) if domain is not None else []):
@@ -75,28 +78,30 @@ def weight(member: LDA, z: np.ndarray, metric: str, domain: Box | None) -> float
     return nearest if np.isfinite(nearest) else 0.0
 
 
-def _vote(members: Sequence[LDA], z: np.ndarray) -> np.ndarray:
+def _vote(members: Sequence[Member], z: np.ndarray) -> np.ndarray:
     """Algorithm 1."""
-    votes = np.zeros(len(members[0].priors))
+    votes = np.zeros(len(members[0].counts))
     for member in members:
         votes[member.classify(z)] += 1
     return votes / votes.sum()
 
 
-def _average(members: Sequence[LDA], z: np.ndarray) -> np.ndarray:
+def _average(members: Sequence[Member], z: np.ndarray) -> np.ndarray:
     """Algorithm 2. Scores are linear, so their mean is the score of the mean coefficients (E6)."""
     complete = [member for member in members if member.counts.all()]
     return _softmax(np.mean([member.scores(z) for member in complete], axis=0))
 
 
-def _posterior(members: Sequence[LDA], z: np.ndarray) -> np.ndarray:
+def _posterior(members: Sequence[Member], z: np.ndarray) -> np.ndarray:
     """Section 3.1."""
     return np.mean([_softmax(member.scores(z)) for member in members], axis=0)
 
 
-def _distance(members: Sequence[LDA], z: np.ndarray, metric: str, domain: Box | None) -> np.ndarray:
+def _distance(
+    members: Sequence[Member], z: np.ndarray, metric: str, domain: Box | None
+) -> np.ndarray:
     """Algorithm 3 (E8)."""
-    sums = np.zeros(len(members[0].priors))
+    sums = np.zeros(len(members[0].counts))
     for member in members:
         sums[member.classify(z)] += weight(member, z, metric, domain)
     return sums / sums.sum() if sums.any() else _vote(members, z)

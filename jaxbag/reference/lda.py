@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class LDA:
     """After shrinkage."""
     inverse: np.ndarray
     shrinkage: float
+    metric: ClassVar[str] = "mahalanobis"
 
     def scores(self, z: np.ndarray) -> np.ndarray:
         """E5 for each class against the one nearest z: the log posteriors, up to a constant."""

@@ -1,6 +1,7 @@
 """Averaged coefficients, the chapter's Algorithm 2 and E6: c(z) = ((1/B) Σ_b c_b)(z)."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,8 @@ from jaxbag.core.protocols import HasLines, Model, Rule
 
 @dataclass(frozen=True)
 class Average(Rule):
+    needs: ClassVar[type] = HasLines
+
     def admits(self, models: Model) -> Bool[Array, "*B"]:
         # A member has no coefficients for a class that it never saw.
         return super().admits(models) & (models.counts > 0).all(-1)

@@ -7,7 +7,7 @@ Where every weight vanishes, the plain vote decides.
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Int
 from jaxbag.core.arithmetic import greatest, least, smaller
 from jaxbag.core.classes import ballot, shares, signed
 from jaxbag.core.domain import FAR, Queries
-from jaxbag.core.protocols import HasBoundary, Model, Rule
+from jaxbag.core.protocols import HasBoundary, HasSpread, Model, Rule
 
 _LEAST_WEIGHT = 2.0**-900
 """Every member weighs this much more. Any real weight swamps it, and where there is none, the sums
@@ -35,11 +35,12 @@ class _Member(NamedTuple):
 class Distance(Rule):
     metric: str
     tie: ClassVar[float] = 0.0
+    needs: ClassVar[type] = HasBoundary
 
     def constants(self, learner: HasBoundary, model: Model) -> _Member:
         per_spread = None
         if self.metric == "mahalanobis":
-            spread = learner.spread(model)
+            spread = cast(HasSpread, learner).spread(model)
             # An ignored feature's edge is out of reach. If all are ignored, the weight is 0.
             per_spread = jnp.where(spread > 0, 1 / spread, FAR * (greatest(spread) > 0))
         return _Member(learner.boundary(model, self.metric), per_spread, model.counts)

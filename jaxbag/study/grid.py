@@ -10,7 +10,7 @@ from sklearn.base import clone
 from jaxbag.core.checks import check_name
 from jaxbag.estimators import memory, planning
 from jaxbag.estimators.bagging import Bagging, Recipe
-from jaxbag.estimators.base import SingleEstimator
+from jaxbag.estimators.base import SingleEstimator, checked_learner
 from jaxbag.estimators.validation import TrainingSet
 from jaxbag.rules import rule_for
 
@@ -75,8 +75,8 @@ def recipe(name: str, method: Method, cell: Mapping[str, Any], data: TrainingSet
                 bagged.learner, data, bagged.n_members, bagged.scheme, False, budget
             )
             return bagged
-        learner = method.learner(data)
-        planning.plan_single(data, budget)
+        learner = checked_learner(method, data)
+        planning.plan_single(learner, data, budget)
     except ValueError as error:
         raise ValueError(f"Method {name!r}: {error}") from None
     return Recipe(learner, 1, None, rule_for(learner, "vote"), None)

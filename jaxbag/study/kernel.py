@@ -1,16 +1,17 @@
 """A block of repetitions as one compiled call: draw, fit, combine by each rule, count errors."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from jaxbag.core.domain import Box, bounding_box
-from jaxbag.core.protocols import Learner, Rule
-from jaxbag.core.sample import centred
-from jaxbag.core.status import Status
+from jaxbag.core.protocols import HasEndings, Learner, Rule
+from jaxbag.core.sample import sample_for
+from jaxbag.core.status import Ending, Status
 from jaxbag.core.tiles import map_tiles, tiled
 from jaxbag.ensemble import fit
 from jaxbag.ensemble.combine import Committee, Ensemble
@@ -66,10 +67,10 @@ class Block(NamedTuple):
     members: Int[Array, "R rules"]
     """Members that took part."""
     curves: Curve | None
-    unsure: Bool[Array, ""]
-    """Whether any member is ``UNSURE``. If so, run the block again with ``refit``."""
-    too_far: Bool[Array, ""]
-    """Whether any member is ``CLASSES_TOO_FAR``."""
+    statuses: Int[Array, " S"]
+    """How many members had each ``Status``. If any is ``UNSURE``, run again with ``refit``."""
+    endings: Int[Array, " E"] | None
+    """How many that were fitted had each ``Ending``, if the learner iterates."""
 
 
 @kernel("shape")
@@ -88,9 +89,9 @@ def run_block(
     Without a scheme, each fits one model to the training set itself.
     """
 
-    def one(repetition: Array) -> tuple[Array, Array, Array]:
+    def one(repetition: Array) -> tuple[Array, Array, Array, Array | None]:
         split = source.split(seed, repetition)
-        sample = centred(split.X, split.y, source.n_classes)
+        sample = sample_for(learner, split.X, split.y, source.n_classes)
         if scheme is None:
             models = fit.fit_whole(learner, sample)
         else:
@@ -108,17 +109,26 @@ def run_block(
             errors.append(_count_errors(ensemble, committee, domain, split, shape.curves))
             count = jnp.cumsum if shape.curves else jnp.sum
             admitted.append(count(committee.admitted).reshape(-1))
-        return jnp.stack(errors), jnp.stack(admitted), models.status
+        endings = None
+        if isinstance(learner, HasEndings):
+            endings = _tally(
+                jnp.where(models.status == Status.OK, learner.endings(models), -1), Ending
+            )
+        return jnp.stack(errors), jnp.stack(admitted), _tally(models.status, Status), endings
 
     repetitions = start + jnp.arange(shape.block)
-    errors, members, status = tiled(jax.vmap(one), repetitions, shape.tile)
+    errors, members, *codes = tiled(jax.vmap(one), repetitions, shape.tile)
     curves = None
     if shape.curves:
         counted = (members > 0) & (repetitions < stop)[:, None, None]
         curves = Curve(*(jnp.where(counted, errors**power, 0).sum(0) for power in range(3)))
     errors, members = (counts[..., -1].astype(jnp.int32) for counts in (errors, members))
-    unsure, too_far = ((status == code).any() for code in (Status.UNSURE, Status.CLASSES_TOO_FAR))
-    return Block(errors, members, curves, unsure, too_far)
+    statuses, endings = jax.tree.map(lambda tallies: (repetitions < stop) @ tallies, codes)
+    return Block(errors, members, curves, statuses, endings)
+
+
+def _tally(codes: Int[Array, " B"], kind: type[IntEnum]) -> Int[Array, " codes"]:
+    return (codes == jnp.arange(len(kind))[:, None]).sum(1)
 
 
 def _count_errors(
@@ -136,5 +146,6 @@ def _count_errors(
         return committee.stages(rows, count) if curves else count(committee.choices(rows))[None]
 
     # Classes are shifted by 1, so that the zeros that pad the last tile stand for no class.
-    correct = map_tiles(correct_in, (split.X_test, split.y_test + 1), ensemble.rows_a_tile())
+    rows = split.X_test, split.y_test + 1
+    correct = map_tiles(correct_in, rows, ensemble.scoring().rows_a_tile)
     return len(split.y_test) - correct.astype(int).sum(0)

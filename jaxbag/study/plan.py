@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxbag.core.costs import Task
 from jaxbag.core.domain import Box
 from jaxbag.core.protocols import Learner
-from jaxbag.core.sample import Layout
 from jaxbag.core.tiles import even_tiles
 from jaxbag.ensemble import sizes
 from jaxbag.ensemble.resample import Scheme
@@ -65,7 +65,8 @@ def plan(
         if scheme is not None:
             capacity = capacities[scheme.m, scheme.layout.wide]
             scheme = scheme.resized(dimensions.n, capacity, scheme.n_features)
-            block, tile = _block_and_tile(dimensions, n_members, scheme.layout, block_size)
+            task = Task(*dimensions[:3], scheme.layout)
+            block, tile = _block_and_tile(learner, task, n_members, dimensions.n_test, block_size)
         from_data = tuple(isinstance(domain, str) for domain in domains)
         job = Job(
             Shape(n_members, rules, from_data, curves, block, tile),
@@ -100,16 +101,18 @@ def _capacities(recipes: Sequence[Recipe], d: int, repetitions: int) -> dict[tup
 
 
 def _block_and_tile(
-    dimensions: Dimensions, n_members: int, layout: Layout, block_size: int | None
+    learner: Learner, task: Task, n_members: int, n_test: int, block_size: int | None
 ) -> tuple[int, int]:
     """Repetitions in one call, and in one batch within it. Neither depends on a study's length."""
-    n, d, n_classes, n_test = dimensions
-    device = sizes.device_sizes()
-    # About a quarter of a fit's memory is in use at any one moment.
-    fitting = n_members * sizes.to_fit(n, d, n_classes, layout, copies_rows=True) // 4
-    scoring = min(n_test, sizes.rows_a_tile(d, n_classes)) * sizes.to_combine(d, n_classes)
+    device, d, K = sizes.device_sizes(), task.d, task.n_classes
+    # Any member may need the careful fit. About a quarter of its memory is in use at one moment.
+    costs = sizes.to_fit(learner, task._replace(careful=True))
+    fitting = n_members * (costs.working // 4)
+    classifying = sizes.to_classify(learner, d, K, costs.stored, boundary=True)
+    scoring = min(n_test, classifying.rows_a_tile) * classifying.a_row
     tile = min(max(device.cache // (fitting + scoring), 1), device.repetitions)
     if block_size is not None:
         return block_size, even_tiles(block_size, tile)[1]
-    work = fitting * min(d, layout.rows) + n_members * n_test * (d + n_classes)
+    work = max(fitting * min(d, task.layout.rows), n_members * costs.operations // 200)
+    work += n_members * n_test * (d + K)
     return tile * max(min(device.block // work, device.repetitions) // tile, 1), tile

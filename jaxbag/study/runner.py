@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
+from jaxbag.core.status import Ending, Status
 from jaxbag.ensemble.blas import one_thread_a_call
 from jaxbag.ensemble.dispatch import in_threads, n_threads, on_device
 from jaxbag.estimators.failures import far_groups_error
@@ -24,6 +25,14 @@ class Record:
     failed_members: int
     curve: np.ndarray | None
     """The three lines of a ``Curve``."""
+    statuses: np.ndarray
+    endings: np.ndarray
+    """How many members had each ``Status`` and each ``Ending``."""
+
+    def causes(self) -> list[Status]:
+        """The statuses of the members left out. Those that are ``OK`` lacked a class."""
+        failed = [status for status in Status if status and self.statuses[status]]
+        return failed + [Status.OK] * bool(self.failed_members > self.statuses[1:].sum())
 
 
 def run_jobs(
@@ -38,10 +47,10 @@ def run_jobs(
         job = jobs[index]
         arguments = job.learner, job.boxes, job.scheme, np.uint64(seed), start, job.repetitions
         block = jax.device_get(run_block(shapes[index], source, *arguments))
-        if block.unsure:
+        if block.statuses[Status.UNSURE]:
             shapes[index] = replace(job.shape, refit=True)
             block = jax.device_get(run_block(shapes[index], source, *arguments))
-        if block.too_far:
+        if block.statuses[Status.CLASSES_TOO_FAR]:
             raise far_groups_error()
         return job, start, block
 
@@ -71,7 +80,8 @@ def run_jobs(
 def _empty_record(job: Job, repetitions: int) -> Record:
     n_members = job.shape.n_members
     curve = np.zeros((3, n_members)) if job.shape.curves else None
-    return Record(n_members, np.empty(repetitions, np.int32), 0, curve)
+    tallies = np.zeros(len(Status), int), np.zeros(len(Ending), int)
+    return Record(n_members, np.empty(repetitions, np.int32), 0, curve, *tallies)
 
 
 def _enter(record: Record, block: Block, column: int, start: int, count: int, copies: int) -> None:
@@ -79,5 +89,8 @@ def _enter(record: Record, block: Block, column: int, start: int, count: int, co
     errors, members = block.errors[:count, column], block.members[:count, column]
     record.errors[start : start + count * copies] = np.where(members > 0, errors, -1)
     record.failed_members += copies * int(np.sum(record.n_members - members))
+    record.statuses += copies * block.statuses
+    if block.endings is not None:
+        record.endings += copies * block.endings
     if record.curve is not None and block.curves is not None:
         record.curve += copies * np.array([sums[column] for sums in block.curves], float)

@@ -1,12 +1,16 @@
 """The ``Study``: what to compare, on which data, and how often."""
 
+import itertools
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from jaxbag.core.checks import LARGEST_SEED, check_integer
+from jaxbag.core.status import Ending
 from jaxbag.estimators.bagging import Recipe
-from jaxbag.estimators.failures import REMEDY, FailedMembersWarning
+from jaxbag.estimators.failures import FailedMembersWarning, remedy, warn_of_counted_endings
 from jaxbag.study import grid as grids
 from jaxbag.study.designs import Holdout
 from jaxbag.study.plan import Dimensions, plan
@@ -87,12 +91,21 @@ class Study:
         return recipes
 
     def _warn_of_failures(self, records: list[Record]) -> None:
-        names = list(self.methods)
-        affected = {names[i % len(names)]: None for i, r in enumerate(records) if r.failed_members}
-        if affected:
+        def named(concerned: Iterable[Any]) -> str:
+            names = dict.fromkeys(itertools.compress(itertools.cycle(self.methods), concerned))
+            return ", ".join(map(repr, names))
+
+        if names := named(record.failed_members for record in records):
+            statuses = {s for r in records for s in r.causes()}
             warnings.warn(
-                f"Members of {', '.join(map(repr, affected))} were left out, because their "
-                f"resamples lacked classes or rows. summary() counts them. {REMEDY}",
+                f"Members of {names} were left out, because their resamples lacked classes, rows "
+                f"or spread. summary() counts them. {remedy(statuses)}",
                 FailedMembersWarning,
                 stacklevel=3,
             )
+        unconverged = [
+            record.endings[Ending.CONVERGED] < record.endings.sum() for record in records
+        ]
+        if names := named(unconverged):
+            endings = np.sum([r.endings for r in itertools.compress(records, unconverged)], axis=0)
+            warn_of_counted_endings(endings, f"fits of {names}", stacklevel=4)

@@ -1,0 +1,66 @@
+"""What a learner's work takes, roughly. It sizes tiles, padding and the memory budget.
+
+Memory counts float64 numbers, and time counts the operations of a matrix product.
+"""
+
+from typing import NamedTuple
+
+from jaxbag.core import residuals
+from jaxbag.core.classes import FEW_CLASSES
+from jaxbag.core.sample import Layout
+
+
+class Task(NamedTuple):
+    """Fitting resamples of a sample of n rows and d features."""
+
+    n: int
+    d: int
+    n_classes: int
+    layout: Layout
+    careful: bool = False
+    """Whether by the learner's own ``fit``, and not by its shortcut."""
+
+    @property
+    def rows(self) -> int:
+        """Those in a resample's own copy."""
+        return min(self.n, self.layout.rows)
+
+    @property
+    def features(self) -> int:
+        return self.layout.features or self.d
+
+
+class Costs(NamedTuple):
+    """Those of fitting one member."""
+
+    operations: int
+    working: int
+    stored: int
+    shared: int = 0
+    """The memory that all members share, or 0 if they gain nothing from being fitted together."""
+
+
+class QueryCosts(NamedTuple):
+    """The memory that one member needs to classify."""
+
+    a_row: int
+    boundary: int = 0
+    """What its boundary holds beyond the size of a model."""
+
+
+def covariance_costs(task: Task, shared: int = 0) -> Costs:
+    """Those of solving with one pooled covariance. They also stand in for a learner's own."""
+    (n, d, K, layout, careful), f = task, task.features
+    held = layout.distinct if layout.wide else task.rows
+    side = held if layout.wide else f
+    factorising = side**3 * (30 if careful else 1)
+    operations = held * (f * (side + 40) + 200) + factorising + K**2 * (f + 200)
+
+    at_once = held if layout.wide else min(held, residuals.rows_a_tile(f))
+    rows = held * (f + 6) + at_once * (4 * f + 2 * min(K, residuals.DENSE_CLASSES))
+    rows += 2 * layout.rows
+    if shared:
+        rows, side = n + layout.rows, min(n, f) if layout.wide else f
+    stored = K * (2 * d + K + 2) + d + 3
+    working = rows + 5 * side**2 + K * (4 * K + f * (8 + min(K, FEW_CLASSES))) + stored
+    return Costs(operations, working, stored, shared)

@@ -1,0 +1,52 @@
+"""The ``Tree`` estimator."""
+
+import numpy as np
+
+from jaxbag.core import checks
+from jaxbag.ensemble.combine import Ensemble
+from jaxbag.estimators.base import SingleEstimator, only_model
+from jaxbag.estimators.validation import TrainingSet
+from jaxbag.learners.tree import DEEPEST, LARGEST_LEAF, DecisionTree
+
+
+class Tree(SingleEstimator):
+    """A classification tree: CART with Gini's impurity, and exact splits at midpoints.
+
+    Args:
+        max_depth: From 1, a stump, to 16.
+        min_samples_leaf: The fewest rows in a leaf. A row counts as often as it is weighted or drawn.
+        max_memory: The budget, in bytes or as ``"2 GiB"``. None is 3/4 of the machine's memory.
+
+    Attributes:
+        classes_: The labels, sorted.
+        split_features_: The feature that each node tests, or −1 if it does not split. The root is
+            node 0, and node i has the children 2i + 1 and 2i + 2.
+        split_thresholds_: Rows above this go to the second child. NaN if a node does not split.
+        depth_: The most splits above any leaf.
+        n_leaves_: The number of leaves.
+    """
+
+    def __init__(
+        self,
+        max_depth: int = 4,
+        min_samples_leaf: int = 1,
+        *,
+        max_memory: float | str | None = None,
+    ) -> None:
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.max_memory = max_memory
+
+    def learner(self, data: TrainingSet) -> DecisionTree:
+        return DecisionTree(
+            checks.check_integer("max_depth", self.max_depth, 1, DEEPEST),
+            checks.check_integer("min_samples_leaf", self.min_samples_leaf, 1, LARGEST_LEAF),
+        )
+
+    def _describe(self, ensemble: Ensemble, data: TrainingSet) -> None:
+        model, nodes = only_model(ensemble), slice(1, 2 ** int(self.max_depth))
+        splits = np.asarray(model.thresholds[nodes] < np.inf)
+        self.split_features_ = np.where(splits, model.features[nodes], -1)
+        self.split_thresholds_ = np.where(splits, model.thresholds[nodes], np.nan)
+        self.depth_ = int(np.flatnonzero(splits).max(initial=-1) + 1).bit_length()
+        self.n_leaves_ = int(splits.sum()) + 1

@@ -1,0 +1,139 @@
+"""The negative log likelihood of logistic regression, and its derivatives, a tile of rows at a time.
+
+Parameters are C lines of d slopes and an intercept. Two classes have one line, the log odds of the
+second, and more have one each.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from jaxbag.core.arithmetic import greatest, product, total
+from jaxbag.core.classes import choose, indicators
+from jaxbag.core.sample import Sample, gather
+from jaxbag.core.tiles import power_of_two_below
+
+Parameters = Float[Array, "C d+1"]
+_TILE, _FEWEST_ROWS, _MOST_ROWS = 2**18, 128, 1024
+
+
+def n_lines(n_classes: int) -> int:
+    return 1 if n_classes == 2 else n_classes
+
+
+def rows_a_tile(width: int) -> int:
+    """How many rows to take at a time, if each makes so many numbers."""
+    return min(max(power_of_two_below(_TILE // width), _FEWEST_ROWS), _MOST_ROWS)
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    sample: Sample
+    present: Bool[Array, " K"]
+    shared: bool = False
+    """Whether all members have the same rows, and differ in their weights alone."""
+
+    def with_gradient(self, parameters: Parameters) -> tuple[Array, Parameters]:
+        def of_tile(tile: Sample) -> tuple[Array, Array]:
+            loss, residuals, _ = self._terms(tile, parameters)
+            return loss, residuals @ _design(tile)
+
+        return self._add_up(of_tile, parameters.shape[1] // 4)
+
+    def with_hessian(self, parameters: Parameters) -> tuple[Array, Parameters, Float[Array, "P P"]]:
+        C, width = parameters.shape
+        pairs = np.triu_indices(C)
+
+        def of_tile(tile: Sample) -> tuple[Array, Array, Array]:
+            loss, residuals, (shares, curvatures) = self._terms(tile, parameters)
+            if C > 1:
+                mixed = -gather(shares * tile.weights, pairs[0]) * gather(shares, pairs[1])
+                own = gather(curvatures, pairs[0])
+                curvatures = jnp.where((pairs[0] == pairs[1])[:, None], own, mixed)
+            return loss, residuals @ _design(tile), self._products(tile, curvatures)
+
+        loss, gradient, products = self._add_up(of_tile, self._width(C))
+        lines, columns = _positions(C), self._columns(C)
+        hessian = gather(products, (lines[:, None, :, None], columns[:, None]))
+        return loss, gradient, hessian.reshape(C * width, C * width)
+
+    def curvature_moments(self, parameters: Parameters) -> tuple[Array, Array]:
+        """For each line, the sums of the curvature times each column, and times its square."""
+
+        def of_tile(tile: Sample) -> tuple[Array, Array]:
+            curvatures = self._terms(tile, parameters)[2][1]
+            return curvatures @ _design(tile), curvatures @ _design(tile) ** 2
+
+        return self._add_up(of_tile, parameters.shape[1] // 4)
+
+    def covariance(self) -> Float[Array, "d d"]:
+        """That of the features."""
+        products = self._add_up(
+            lambda tile: self._products(tile, tile.weights[None]), self._width(1)
+        )
+        moments = gather(products[0], self._columns(1))
+        moments /= moments[-1, -1]
+        return moments[:-1, :-1] - moments[-1, :-1] * moments[:-1, -1:]
+
+    def _terms(self, rows: Sample, parameters: Parameters) -> tuple[Array, Array, Any]:
+        """The loss, w (p − y), and p with w p (1 − p). None of them cancels where p is near 1."""
+        scores = product(parameters[:, :-1], rows.X.T) + parameters[:, -1:]
+        if len(parameters) == 1:
+            signs = 2.0 * rows.y - 1
+            margins = signs * scores
+            rest = jnp.exp(-jnp.abs(margins))
+            larger, wrong = 1 / (1 + rest), margins < 0
+            losses = jnp.log1p(rest) - jnp.where(wrong, margins, 0.0)
+            residuals = -signs * jnp.where(wrong, larger, rest * larger)
+            shares, variances = None, rest * larger**2
+        else:
+            scores = jnp.where(self.present[:, None], scores, -jnp.inf)
+            scores, top = scores - greatest(scores), indicators(choose(scores, 0.0), len(scores))
+            others, own = jnp.where(top, 0.0, jnp.exp(scores)), indicators(rows.y, len(scores))
+            rest = total(others)
+            shares = jnp.where(top, 1.0, others) / (1 + rest)
+            complements = jnp.where(top, rest / (1 + rest), 1 - shares)
+            losses = jnp.log1p(rest) - total(jnp.where(own & (rows.weights > 0), scores, 0.0))
+            residuals, variances = jnp.where(own, -complements, shares), shares * complements
+        weights = rows.weights
+        return (weights * losses).sum(), weights * residuals, (shares, weights * variances)
+
+    def _products(self, rows: Sample, weights: Float[Array, "a n"]) -> Float[Array, "a b"]:
+        """For each line of weights, the weighted products of columns, as ``_columns`` finds them."""
+        design = _design(rows)
+        if not self._has_table(len(weights)):
+            return ((design.T * weights) @ design).reshape(1, -1)
+        first, second = np.triu_indices(design.shape[1])
+        return weights @ (gather(design.T, first) * gather(design.T, second)).T
+
+    def _has_table(self, n_lines: int) -> bool:
+        return self.shared or n_lines > 1
+
+    def _columns(self, n_lines: int) -> np.ndarray:
+        width = self.sample.X.shape[1] + 1
+        return (
+            _positions(width)
+            if self._has_table(n_lines)
+            else np.arange(width**2).reshape(-1, width)
+        )
+
+    def _width(self, n_lines: int) -> int:
+        width = self.sample.X.shape[1] + 1
+        return width * (width + 1) // 2 if self._has_table(n_lines) else width // 4
+
+    def _add_up(self, term: Any, width: int) -> Any:
+        return self.sample.add_up(term, rows_a_tile(max(width, 1)))
+
+
+def _design(rows: Sample) -> Float[Array, "n d+1"]:
+    return jnp.pad(rows.X, [(0, 0), (0, 1)], constant_values=1.0)
+
+
+def _positions(size: int) -> np.ndarray:
+    """Where each entry of a symmetric matrix stands in its upper triangle."""
+    upper, positions = np.triu_indices(size), np.zeros((size, size), np.int32)
+    positions[upper] = positions.T[upper] = np.arange(len(upper[0]))
+    return positions

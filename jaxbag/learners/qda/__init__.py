@@ -1,0 +1,159 @@
+"""Quadratic discriminant analysis: a Gaussian for each class, with a covariance of its own.
+
+    score_k(z) = −½ (z − μ_k)′ Σ_k⁻¹ (z − μ_k) − ½ log |Σ_k| + log π_k
+    Σ_k = (1 − γ) ((1 − α) S_k + α S) + γ diag(S)
+
+with pooling α and shrinkage γ, after Friedman (1989). Where the pooled S is singular, all classes
+are taken on the directions that it spans.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from jaxbag.core import linalg, moments, settings
+from jaxbag.core.arithmetic import every, greatest, reciprocal, total
+from jaxbag.core.correlation import LEAST_SHRINKAGE, MOST_AMPLIFICATION, RANK_TOLERANCE
+from jaxbag.core.costs import Costs, QueryCosts, Task
+from jaxbag.core.gaussian import Discriminant
+from jaxbag.core.sample import Layout, Resample, Sample, among_all
+from jaxbag.core.status import Status
+from jaxbag.learners.qda import quadrics, scatters
+from jaxbag.learners.qda.model import QDAModel, coordinates, scores
+from jaxbag.learners.qda.scatters import Scatters
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class QuadraticDiscriminant(Discriminant):
+    """The learner behind ``jaxbag.QDA``, with the same settings. Numbers may be traced."""
+
+    priors: Any = None
+    shrinkage: Any = 0.0
+    pooling: Any = 0.0
+    covariance: str = field(default="unbiased", metadata={"static": True})
+    metrics: ClassVar[tuple[str, ...]] = ("mahalanobis", "euclidean")
+
+    def check(self, n_classes: int) -> None:
+        super().check(n_classes)
+        settings.check_number("shrinkage", self.shrinkage, 0, 1)
+        settings.check_number("pooling", self.pooling, 0, 1)
+
+    def fit(self, sample: Sample) -> QDAModel:
+        return self._model(scatters.of_rows(sample, self._divisor), careful=True)
+
+    def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], QDAModel]:
+        """Without the eigenvalues of S, which only a singular one needs."""
+        if not scatters.shared_memory(Task(*sample.X.shape, sample.n_classes, layout)):
+            return lambda resample: self._model(
+                scatters.of_rows(sample.take(resample), self._divisor), careful=False
+            )
+        table = moments.Resampled(sample, layout.rows, by_class=True)
+        return lambda resample: self._model(
+            scatters.of_moments(sample, table.moments(resample), self._divisor), layout.collinear
+        )
+
+    def costs(self, task: Task) -> Costs:
+        (n, d, K, layout, careful), f, shared = task, task.features, scatters.shared_memory(task)
+        r = scatters.n_coordinates(task.rows, f, K)
+        stored = (K + 1) * (r + 2) * r + (K + 1 + (r < d) * r) * d + 3 * K + 2
+        rows = n + layout.rows if shared else scatters.working_memory(task.rows, f, K)
+        operations = task.rows * (f * (r + 40) * 2 + 2000) + r**3 * (4 * K + 30 * careful)
+        return Costs(operations, rows + 5 * (K + 1) * r**2 + 8 * K * f + stored, stored, shared)
+
+    def query_costs(self, d: int, n_classes: int, stored: int) -> QueryCosts:
+        return quadrics.costs(min(d, int((stored / (n_classes + 1)) ** 0.5)), n_classes)
+
+    def embed(self, model: QDAModel, features: Int[Array, " f"], d: int) -> QDAModel:
+        projection = jnp.eye(len(features)) if model.projection is None else model.projection
+        return model._replace(
+            projection=among_all(projection, features, d),
+            means=among_all(model.means, features, d),
+            spread=among_all(model.spread, features, d),
+        )
+
+    def scores(self, model: QDAModel, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
+        return scores(model, coordinates(model, Z))
+
+    def boundary(self, model: QDAModel, metric: str) -> quadrics.Quadrics:
+        return quadrics.between_classes(model, metric)
+
+    def distance(
+        self, boundary: quadrics.Quadrics, Z: Float[Array, "d n"]
+    ) -> tuple[Int[Array, " n"], Float[Array, " n"]]:
+        return quadrics.distance(boundary, Z)
+
+    def spread(self, model: QDAModel) -> Float[Array, " d"]:
+        return model.spread
+
+    def _model(self, data: Scatters, careful: bool) -> QDAModel:
+        counts, identity = data.counts, np.eye(len(data.fixed))
+        own, pooled, as_variances = self._covariances(data)
+        null = jnp.zeros_like(identity)
+        if careful:
+            vectors, values = linalg.eigen(pooled)
+            absent = (values <= RANK_TOLERANCE) & (self.shrinkage < LEAST_SHRINKAGE)
+            null = jnp.where(absent, vectors, 0.0) @ vectors.T
+        span = identity - null
+        # With the same unit variance there, the directions that S lacks favour no class.
+        filled = span @ own @ span + null if careful else own
+        filled = jnp.where(counts[:, None, None] > 0, filled, identity)
+        factors = jax.vmap(linalg.whitening)(filled)
+        inverse_diagonals = total(factors**2, 1)
+
+        inflation = greatest(_diagonals(filled) * inverse_diagonals, 1)
+        flat = ~every((_diagonals(own) > data.noise**2) | (_diagonals(pooled) <= RANK_TOLERANCE), 1)
+        plain = (self.shrinkage < LEAST_SHRINKAGE) & (self.pooling < LEAST_SHRINKAGE)
+        broken = ~every(jnp.isfinite(inverse_diagonals), 1)
+        possible = self._chances(counts) > 0
+        singular = possible & (broken | (plain & (flat | (inflation * RANK_TOLERANCE > 1))))
+        status = jnp.where(every(~singular), Status.OK, Status.SINGULAR_CLASS)
+        if data.squares is not None or not careful:
+            # One number bounds both the cancellation in a covariance and its condition.
+            squares = _diagonals(filled) + (
+                0 if data.squares is None else as_variances(data.squares)
+            )
+            sure = total(squares * inverse_diagonals, 1) < MOST_AMPLIFICATION
+            sure = data.sure & every((sure & ~flat) | (counts == 0))
+            status = jnp.where(sure, status, Status.UNSURE)
+
+        used = possible & ~singular
+        offsets = self._log_priors(counts) + total(jnp.log(_diagonals(factors)), 1)
+        factors = jnp.where(used[:, None, None], factors @ span if careful else factors, 0.0)
+        sound = settings.in_range(self.shrinkage, 0, 1) & settings.in_range(self.pooling, 0, 1)
+        return QDAModel(
+            projection=data.projection,
+            factors=factors * reciprocal(data.units),
+            centres=data.centres,
+            offsets=jnp.where(used, offsets, -jnp.inf),
+            pooled=pooled * data.units * data.units[:, None],
+            counts=counts,
+            means=data.means,
+            spread=data.spread,
+            singular=singular,
+            status=self._status(counts, status, sound),
+        )
+
+    def _covariances(self, data: Scatters) -> tuple[Array, Array, Callable[[Array], Array]]:
+        """Each Σ_k and the shrunk S, in standard units, and what makes variances of any squares."""
+        counts, kept = data.counts, 1 - self.shrinkage
+        per_own = reciprocal(counts if self.covariance == "mle" else counts - 1) * kept
+        per_pooled = reciprocal(self._divisor(counts)) * kept
+
+        def mixed(sums: Float[Array, "K ..."]) -> Array:
+            own = sums * per_own.reshape(-1, *[1] * (sums.ndim - 1))
+            return (1 - self.pooling) * own + self.pooling * per_pooled * total(sums)
+
+        target = np.eye(len(data.fixed)) * jnp.where(data.fixed, 1.0, self.shrinkage)
+        return mixed(data.scatters) + target, per_pooled * total(data.scatters) + target, mixed
+
+
+def _diagonals(matrices: Float[Array, "*K r r"]) -> Float[Array, "*K r"]:
+    return total(
+        jnp.where(np.eye(matrices.shape[-1], dtype=bool), matrices, 0.0), matrices.ndim - 2
+    )

@@ -1,0 +1,57 @@
+"""A fitted QDA. It works in r coordinates: the features, or fewer where they outnumber the rows."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxbag.core.arithmetic import SHORT_AXIS, inner, product, slices, smaller, total
+
+_FURTHEST = 1e300
+"""A squared distance is cut off here, so that no difference of scores is ∞ − ∞."""
+
+
+class QDAModel(NamedTuple):
+    """One fitted QDA, relative to the sample's origin."""
+
+    projection: Float[Array, "r d"] | None
+    """From features to coordinates. None is the identity."""
+    factors: Float[Array, "K r r"]
+    """Each A_k, where A_k′ A_k = Σ_k⁻¹."""
+    centres: Float[Array, "K r"]
+    offsets: Float[Array, " K"]
+    """Each class's score at its centre, and −∞ for one that is never chosen."""
+    pooled: Float[Array, "r r"]
+    """S, after shrinkage."""
+    counts: Float[Array, " K"]
+    means: Float[Array, "K d"]
+    spread: Float[Array, " d"]
+    singular: Bool[Array, " K"]
+    status: Int[Array, ""]
+
+
+def coordinates(model: QDAModel, Z: Float[Array, "d n"]) -> Float[Array, "r n"]:
+    return Z if model.projection is None else product(model.projection, Z)
+
+
+def about_centres(
+    maps: Float[Array, "K r r"], centres: Float[Array, "K r"], points: Float[Array, "r n"]
+) -> Float[Array, "K r n"]:
+    """Each class's map of the points less its centre."""
+    K, r = centres.shape
+    images = product(maps.reshape(K * r, r), points).reshape(K, r, -1)
+    return images - total(maps * centres[:, None], 2)[..., None]
+
+
+def scores(model: QDAModel, points: Float[Array, "r n"]) -> Float[Array, "K n"]:
+    if len(points) <= SHORT_AXIS and len(model.offsets) <= SHORT_AXIS:
+        # Class by class and feature by feature, it all fuses into one pass over the rows.
+        def length(factor: Array, centre: Array) -> Array:
+            gaps = [x - c for x, c in zip(slices(points), slices(centre), strict=True)]
+            whitened = [inner(slices(row), gaps) for row in slices(factor)]
+            return inner(whitened, whitened)
+
+        squares = jnp.stack(list(map(length, slices(model.factors), slices(model.centres))))
+    else:
+        squares = total(about_centres(model.factors, model.centres, points) ** 2, 1)
+    return model.offsets[:, None] - smaller(squares, _FURTHEST) / 2

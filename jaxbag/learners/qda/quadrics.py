@@ -1,0 +1,141 @@
+"""The exact distance to QDA's boundary: the least distance to a quadric between two classes.
+
+In units of the metric, and on the axes of the pair's quadric, a step δ changes the lead f of the
+chosen class to f + 2 g′δ + Σ λ_i δ_i². ``secular.nearest_zero`` finds the shortest that ends it.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxbag.core import linalg
+from jaxbag.core.arithmetic import greatest, product, reciprocal, running_total, slices, total
+from jaxbag.core.classes import choose, indicators
+from jaxbag.core.costs import QueryCosts
+from jaxbag.core.sample import gather
+from jaxbag.core.tiles import anywhere, tiled
+from jaxbag.learners.qda import secular
+from jaxbag.learners.qda.model import QDAModel, about_centres, coordinates, scores
+
+SAME = 1e-10
+"""Covariances that differ by this share coincide, and so do means that differ by so many units."""
+STRAIGHT = 1e-14
+"""A curvature of this share of the classes' own is rounding."""
+_PAIRS_AT_ONCE = 2**16
+
+
+class Quadrics(NamedTuple):
+    """For each of the P pairs c < k, that of score_c − score_k."""
+
+    model: QDAModel
+    slopes: Float[Array, "K r r"]
+    """Map a point less a class's centre to half the downward gradient of its score."""
+    axes: Float[Array, "P r r"]
+    curvatures: Float[Array, "P r"]
+    """In ascending order."""
+    least_slopes: Float[Array, " P"]
+    """Along a straight axis, a slope up to this is rounding."""
+
+
+def costs(r: int, n_classes: int) -> QueryCosts:
+    pairs = n_classes * (n_classes - 1) // 2
+    return QueryCosts(n_classes * (r + 2) + 2 * r, (pairs + n_classes) * (r + 1) * r)
+
+
+def between_classes(model: QDAModel, metric: str) -> Quadrics:
+    """The part of the distance that does not depend on the rows."""
+    (K, r), projection = model.centres.shape, model.projection
+    euclidean = jnp.eye(r) if projection is None else projection @ projection.T
+    steps = model.factors @ _root(model.pooled if metric == "mahalanobis" else euclidean)
+    halves = steps.mT @ steps / 2
+
+    def of_pair(pair: Int[Array, " 2"]) -> tuple[Array, Array, Array]:
+        first, second = slices(gather(halves, pair))
+        axes, curvatures = linalg.eigen(second - first)
+        size = jnp.maximum(first.max(), second.max())
+        straight = jnp.abs(curvatures) <= STRAIGHT * size
+        straight |= jnp.abs(curvatures).max() <= SAME * size
+        return axes.T, jnp.where(straight, 0.0, curvatures), SAME * jnp.sqrt(size)
+
+    pairs = jnp.transpose(jnp.array(jnp.triu_indices(K, 1)))
+    quadrics = tiled(jax.vmap(of_pair), pairs, _PAIRS_AT_ONCE // r**2)
+    return Quadrics(model, steps.mT @ model.factors / 2, *quadrics)
+
+
+def distance(
+    quadrics: Quadrics, Z: Float[Array, "d n"]
+) -> tuple[Int[Array, " n"], Float[Array, " n"]]:
+    """The class chosen at each row, and how far the nearest other class is: ∞ if there is none."""
+    model = quadrics.model
+    points = coordinates(model, Z)
+    values = scores(model, points)
+    choice = choose(values)
+    if len(values) > 2:
+        return choice, _nearest_rival(quadrics, points, values, choice)
+    maps = quadrics.axes[0] @ quadrics.slopes
+    slopes = product(maps[1] - maps[0], points)
+    slopes -= (maps[1] @ model.centres[1] - maps[0] @ model.centres[0])[:, None]
+    lead, curvatures = jnp.abs(values[1] - values[0]), quadrics.curvatures.T
+    return choice, _to_quadric(lead, slopes, curvatures, choice == 1, quadrics.least_slopes[0])
+
+
+def _nearest_rival(
+    quadrics: Quadrics, points: Float[Array, "r n"], values: Float[Array, "K n"], choice: Array
+) -> Float[Array, " n"]:
+    """Rivals are solved n at a time, and only while a bound says that they could be the nearest."""
+    (K, n), chosen = values.shape, indicators(choice, len(values))
+    gradients = about_centres(quadrics.slopes, quadrics.model.centres, points)
+    gradients -= total(jnp.where(chosen[:, None], gradients, 0.0))
+    leads, rivals = jnp.abs(greatest(values) - values), jnp.arange(K)[:, None]
+    pairs = _pair(rivals, choice, K)
+    lowest, highest = (gather(quadrics.curvatures[:, end], pairs) for end in (0, -1))
+    bounds = secular.lower_bound(
+        leads, total(gradients**2, 1), jnp.where(rivals < choice, -highest, lowest)
+    )
+    bounds = jnp.where(chosen | (leads == jnp.inf), jnp.inf, bounds)
+
+    def solve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        nearest, bounds, wanted = state
+        places = jnp.where(wanted.ravel(), running_total(wanted.ravel().astype(jnp.int32)) - 1, n)
+        tasks = jnp.full(n, K * n).at[places].set(jnp.arange(K * n), mode="drop")
+        real, (rival, row) = tasks < K * n, jnp.divmod(tasks % (K * n), n)
+        own = gather(choice, row)
+        pair, gradient = _pair(rival, own, K), gather(gradients, (rival, slice(None), row))
+        found = _to_quadric(
+            jnp.where(real, gather(leads, (rival, row)), jnp.inf),
+            total(gather(quadrics.axes, pair) * gradient[:, None], 2).T,
+            gather(quadrics.curvatures, pair).T,
+            rival < own,
+            gather(quadrics.least_slopes, pair),
+        )
+        nearest = nearest.at[row].min(found, mode="promise_in_bounds")
+        bounds = jnp.where(places.reshape(K, n) < n, jnp.inf, bounds)
+        return nearest, bounds, bounds < nearest
+
+    likeliest = indicators(choose(-bounds, tie=0.0), K) & (bounds < jnp.inf)
+    start = jnp.full(n, jnp.inf), bounds, likeliest
+    return lax.while_loop(lambda state: anywhere(state[2]), solve, start)[0]
+
+
+def _pair(a: Array, b: Array, n_classes: int) -> Array:
+    """The place of two classes among the pairs. That of a class and itself is of no use."""
+    first, second = jnp.minimum(a, b), jnp.maximum(a, b)
+    return jnp.maximum(first * (2 * n_classes - first - 3) // 2 + second - 1, 0)
+
+
+def _to_quadric(
+    lead: Array, slopes: Array, curvatures: Array, second: Bool[Array, " n"], least_slope: Array
+) -> Float[Array, " n"]:
+    """From the side of the pair's first class or, where ``second``, of the other."""
+    slopes = jnp.where((curvatures == 0) & (jnp.abs(slopes) <= least_slope), 0.0, slopes)
+    return secular.nearest_zero(lead, slopes**2, curvatures, jnp.where(second, -1.0, 1.0))
+
+
+def _root(covariance: Float[Array, "r r"]) -> Float[Array, "r r"]:
+    """A matrix R with R R′ equal to it. It maps a step of length 1 in the metric to coordinates."""
+    units = jnp.sqrt(covariance.diagonal())
+    vectors, values = linalg.eigen(covariance * reciprocal(units) * reciprocal(units)[:, None])
+    return units[:, None] * vectors * jnp.sqrt(jnp.maximum(values, 0))

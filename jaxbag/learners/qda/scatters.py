@@ -1,0 +1,133 @@
+"""Each class's scatter about its mean, in pooled standard deviations.
+
+With more features than rows, all classes have the same mean and covariance outside the span of the
+rows. Coordinates within that span are then all that is needed, and nothing d × d is formed.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax.ops import segment_sum
+from jaxtyping import Array, Bool, Float
+
+from jaxbag.core import linalg, moments
+from jaxbag.core.arithmetic import every, reciprocal, total
+from jaxbag.core.correlation import RANK_TOLERANCE
+from jaxbag.core.costs import Task
+from jaxbag.core.residuals import Residuals
+from jaxbag.core.sample import Sample, gather
+from jaxbag.core.spread import Spread, contrasts, floored, rounding_noise
+from jaxbag.core.tiles import power_of_two_below, sum_tiles
+
+Divisor = Callable[[Float[Array, " K"]], Float[Array, ""]]
+_TILE = 2**17
+_MOST_CLASS_PRODUCTS = 2**14
+"""A table multiplies every row into every class, and so pays only up to this width."""
+
+
+class Scatters(NamedTuple):
+    counts: Float[Array, " K"]
+    means: Float[Array, "K d"]
+    spread: Float[Array, " d"]
+    projection: Float[Array, "r d"] | None
+    centres: Float[Array, "K r"]
+    units: Float[Array, " r"]
+    """The standard unit of each coordinate, and 0 for one to ignore."""
+    scatters: Float[Array, "K r r"]
+    fixed: Bool[Array, " r"]
+    """Where no class has any spread, so that all are given the unit."""
+    noise: Float[Array, " r"]
+    squares: Float[Array, "K r"] | None = None
+    """The sums that the scatters were cancelled from, if they were."""
+    sure: Bool[Array, ""] | bool = True
+
+
+def n_coordinates(n: int, d: int, n_classes: int) -> int:
+    return min(d, n + 2 * n_classes)
+
+
+def shared_memory(task: Task) -> int:
+    """The numbers that members share, or 0 if each does better with its own rows."""
+    n, d, K, layout, careful = task
+    if careful or layout.features is not None or n_coordinates(task.rows, d, K) < d:
+        return 0
+    if K * d * d > _MOST_CLASS_PRODUCTS or (moments.is_sparse(n, layout.rows) and d > 2):
+        return 0
+    return moments.table_memory(n, d, K, by_class=True)
+
+
+def working_memory(n: int, d: int, n_classes: int) -> int:
+    r = n_coordinates(n, d, n_classes)
+    return n * (d + 12) + (6 * r * d if r < d else 3 * min(2 * n * d, _TILE + 1024 * d))
+
+
+def of_moments(sample: Sample, sums: moments.Moments, divisor: Divisor) -> Scatters:
+    counts, means, scatters, squares = sums
+    within = jnp.stack([total(scatters[:, j, j]) for j in range(means.shape[1])])
+    spread, varies = jnp.sqrt(within * reciprocal(divisor(counts))), total(squares) > 0
+    above_noise = spread > 2 * rounding_noise(sample, counts, means)
+    sure = every(jnp.where(varies, above_noise, every(contrasts(counts, means) == 0)))
+    data = _standardised(sample, counts, means, scatters, Spread(spread, ~varies))
+    return data._replace(squares=squares * reciprocal(spread) ** 2, sure=sure)
+
+
+def of_rows(sample: Sample, divisor: Divisor) -> Scatters:
+    (n, d), K, residuals = sample.X.shape, sample.n_classes, Residuals(sample)
+    counts, means = residuals.counts, residuals.means
+
+    def spread_of(squares: Float[Array, " d"]) -> Spread:
+        return floored(sample, counts, means, jnp.sqrt(squares * reciprocal(divisor(counts))))
+
+    if n_coordinates(n, d, K) == d:
+        scatters = _by_class(sample, lambda rows: residuals.root(sample.rows(rows)), d)
+        return _standardised(sample, counts, means, scatters, spread_of(scatters.sum(0).diagonal()))
+
+    root = residuals.root(sample)
+    spread, flat = spread_of((root**2).sum(0))
+    gaps = contrasts(counts, means)
+    # Features with and without spread differ in their covariance, so their axes must not mix.
+    parts = (jnp.concatenate([root, gaps]), ~flat), (gaps, flat)
+    varying, fixed = (
+        linalg.basis(rows * (scales := jnp.where(own, reciprocal(spread), 0.0))) * scales
+        for rows, own in parts
+    )
+    projection, is_fixed = jnp.concatenate([varying, fixed]), np.arange(n + 2 * K) >= n + K
+    root = jnp.where(is_fixed, 0.0, root @ projection.T)
+    scatters = _by_class(sample, lambda rows: gather(root, rows), n + 2 * K)
+    ones, centres = jnp.ones(n + 2 * K), means @ projection.T
+    noise = ones * RANK_TOLERANCE**0.5
+    return Scatters(
+        counts, means, spread, projection, centres, ones, scatters, jnp.asarray(is_fixed), noise
+    )
+
+
+def _standardised(
+    sample: Sample, counts: Array, means: Array, scatters: Array, spread: Spread
+) -> Scatters:
+    units, flat = spread
+    scales = jnp.where(flat, 0.0, reciprocal(units))
+    scatters, noise = scatters * scales * scales[:, None], rounding_noise(sample, counts, means)
+    return Scatters(counts, means, units, None, means, units, scatters, flat, noise * scales)
+
+
+def _by_class(sample: Sample, root: Callable[[Array], Array], r: int) -> Float[Array, "K r r"]:
+    """Each class's root′ root. Rows go in runs of one class, so that K does not multiply the work."""
+    n, K = len(sample.y), sample.n_classes
+    length = min(max(power_of_two_below(n // (4 * K)), 8), 1024)
+    order, sizes = jnp.argsort(sample.y), jnp.bincount(sample.y, length=K)
+    n_runs, ends = -(-sizes // length), sizes.cumsum()
+    run = jnp.arange(n // length + K)
+    classes = jnp.searchsorted(n_runs.cumsum(), run, side="right").clip(max=K - 1)
+    starts = gather(ends - sizes - length * (n_runs.cumsum() - n_runs), classes) + length * run
+
+    def of_runs(runs: tuple[Array, Array, Array]) -> Array:
+        classes, starts, ends = runs
+        positions = starts[:, None] + jnp.arange(length)
+        rows = root(gather(order, positions.clip(max=n - 1).ravel())).reshape(-1, length, r)
+        rows = jnp.where((positions < ends[:, None])[..., None], rows, 0.0)
+        return segment_sum(rows.mT @ rows, classes, K)
+
+    at_once = max(_TILE // (r * max(length, r)), K // 2)
+    return sum_tiles(of_runs, (classes, starts, gather(ends, classes)), at_once)

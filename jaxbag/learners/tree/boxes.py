@@ -1,0 +1,88 @@
+"""The exact distance to a tree's boundary: that to the nearest leaf of another class.
+
+A leaf is a box, bounded by the splits on its path. A row's gap to it in one feature is how far it
+lies on the wrong side of that feature's tightest split, and the distance is the norm of the gaps.
+"""
+
+import functools
+import operator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from jaxbag.core.arithmetic import entry, slices, smaller
+from jaxbag.core.classes import choose
+from jaxbag.core.sample import gather
+from jaxbag.core.tiles import anywhere, in_tiles
+from jaxbag.learners.tree.heap import TreeModel, leaf_of
+
+_SIDES_A_STEP = 16
+
+
+class _Sides(NamedTuple):
+    """Of each leaf. The gap to a side is max(sign · z − offset, 0)."""
+
+    features: Int[Array, "L D"]
+    signs: Float[Array, "L D"]
+    offsets: Float[Array, "L D"]
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Boxes:
+    model: TreeModel
+    classes: Int[Array, " L"]
+    squares: bool = field(metadata={"static": True})
+    """Whether the norm is Euclid's."""
+
+
+def of_leaves(model: TreeModel, squares: bool) -> Boxes:
+    return Boxes(model, choose(model.log_shares).astype(jnp.int32), squares)
+
+
+def distance(boxes: Boxes, Z: Float[Array, "d n"]) -> tuple[Int[Array, " n"], Float[Array, " n"]]:
+    """The class chosen at each row, and how far the nearest other class is: ∞ if there is none."""
+    model = boxes.model
+    choice = gather(boxes.classes, leaf_of(model, Z))
+    size = min(max(_SIDES_A_STEP // model.levels, 2), len(model.places))
+    places, classes = in_tiles((model.places, boxes.classes), size)
+
+    def fetch(step: Array | int) -> tuple[_Sides, Array]:
+        return _sides(model, entry(places, step)), entry(classes, step)
+
+    def narrow(state: tuple) -> tuple:
+        step, nearest, (sides, owners) = state
+        for *side, owner in zip(*map(slices, (*sides, owners)), strict=True):
+            gaps = [
+                jnp.where((gap := sign * gather(Z, feature) - offset) > 0, gap, 0.0)
+                for feature, sign, offset in zip(*map(slices, side), strict=True)
+            ]
+            length = functools.reduce(
+                operator.add, [g * g for g in gaps] if boxes.squares else gaps
+            )
+            nearest = smaller(nearest, jnp.where(owner != choice, length, jnp.inf))
+        # Fetched a step ahead, the sides stay out of the loop over rows.
+        return step + 1, nearest, fetch(step + 1)
+
+    def more(state: tuple) -> Array:
+        return anywhere((state[0] < len(places)) & (entry(places, state[0])[0] > 0))
+
+    _, nearest, _ = lax.while_loop(more, narrow, (0, jnp.full(Z.shape[1], jnp.inf), fetch(0)))
+    return choice, jnp.sqrt(nearest) if boxes.squares else nearest
+
+
+def _sides(model: TreeModel, places: Int[Array, " L"]) -> _Sides:
+    path = places[:, None] >> np.arange(model.levels, dtype=np.int32)  # from the leaf up
+    features, thresholds = gather(model.features, path >> 1), gather(model.thresholds, path >> 1)
+    splits, right = thresholds < jnp.inf, path & 1
+    # Of a feature's splits on the same side, the deepest is the tightest.
+    side = jnp.where(splits, 2 * features + right, -1)
+    slack = ((side[:, :, None] == side[:, None]) & np.tri(model.levels, k=-1, dtype=bool)).any(2)
+    signs = jnp.where(splits & ~slack, 1.0 - 2 * right, 0.0)
+    offsets = jnp.where(splits, signs * thresholds, 0.0)
+    return _Sides(features, signs, jnp.where(places[:, None] > 0, offsets, -jnp.inf))

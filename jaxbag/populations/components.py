@@ -1,0 +1,110 @@
+"""A population as arrays, with pure functions for use inside ``jit`` and ``vmap``.
+
+p(x | k) = Σ_c w_kc N(x; μ_c, Σ_c),    P(k | x) ∝ π_k p(x | k)
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.scipy.special import ndtr
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from jaxbag.core import splitmix
+from jaxbag.core.arithmetic import product
+from jaxbag.core.classes import TIE, choose, indicators
+from jaxbag.core.sample import gather
+
+_DATA = 1
+"""The seed's output 0 gives the resamples, and this one gives the rows."""
+_FURTHEST, _MARGIN = 1e300, 1e-10
+
+
+class Components(NamedTuple):
+    """C Gaussians, in the order of their classes."""
+
+    priors: Float[Array, " K"]
+    classes: Int[Array, " C"]
+    weights: Float[Array, " C"]
+    """They add up to 1 in each class."""
+    means: Float[Array, "C d"]
+    roots: Float[Array, "C d d"] | Float[Array, "C d"]
+    """Lower triangular with L L′ = Σ or, if every Σ is diagonal, the standard deviations."""
+    whitenings: Float[Array, "C d d"] | Float[Array, "C d"]
+    """Their inverses."""
+
+    def draw(
+        self,
+        seed: ArrayLike,
+        repetition: ArrayLike,
+        rows: Int[Array, " n"],
+        stream: ArrayLike = 0,
+        stratified_of: Any = None,
+    ) -> tuple[Float[Array, "n d"], Int[Array, " n"]]:
+        """The rows with these numbers, and their classes. No row depends on which others are drawn.
+
+        With ``stratified_of`` n, the first n rows hold the classes in the priors' shares.
+        """
+        keys = splitmix.bits(splitmix.bits(splitmix.bits(seed, _DATA), repetition), stream)
+        keys = splitmix.bits(keys, rows)
+        for_class, for_component = (splitmix.fraction(splitmix.bits(keys, i)) for i in (0, 1))
+        if stratified_of is not None:
+            for_class = (rows + 0.5) / stratified_of
+        y = _pick(self.priors, for_class)
+        # Class k's weights run from k to k + 1. The margin keeps rounding from crossing over.
+        component = _pick(self.weights, y + for_component.clip(_MARGIN, 1 - _MARGIN))
+
+        uniform = splitmix.fraction(
+            splitmix.bits(keys[:, None], 2 + jnp.arange(self.means.shape[1]))
+        )
+        noise = math.sqrt(2) * lax.erf_inv(2 * uniform - 1)
+        if self.roots.ndim == 2:
+            return gather(self.means, component) + noise * gather(self.roots, component), y
+
+        def fill(c: Array, spread: Array) -> Array:
+            own = product(noise, gather(self.roots, c).T)
+            return jnp.where(component[:, None] == c, own, spread)
+
+        return gather(self.means, component) + lax.fori_loop(0, len(self.roots), fill, noise), y
+
+    def log_densities(self, X: Float[Array, "n d"]) -> Float[Array, "n K"]:
+        """log p(x | k)."""
+
+        def add(sums: Array, component: tuple) -> tuple[Array, None]:
+            k, weight, mean, whitening = component
+            diagonal = whitening.ndim == 1
+            whitened = (X - mean) * whitening if diagonal else product(X - mean, whitening.T)
+            scales = whitening if diagonal else whitening.diagonal()
+            peak = jnp.log(weight) + jnp.log(scales / math.sqrt(2 * math.pi)).sum()
+            own = peak - jnp.minimum((whitened**2).sum(1), _FURTHEST) / 2
+            return sums.at[k].set(jnp.logaddexp(sums[k], own)), None
+
+        start = jnp.full((len(self.priors), len(X)), -jnp.inf)
+        return lax.scan(add, start, (self.classes, self.weights, self.means, self.whitenings))[0].T
+
+    def log_posteriors(self, X: Float[Array, "n d"]) -> Float[Array, "n K"]:
+        """log P(k | x)."""
+        return jax.nn.log_softmax(self.log_densities(X) + jnp.log(self.priors))
+
+    def classify(self, X: Float[Array, "n d"]) -> Int[Array, " n"]:
+        """The Bayes classifier. A tie goes to the first class."""
+        return choose((self.log_densities(X) + jnp.log(self.priors)).T)
+
+    def linear_error(self, coef: Float[Array, " d"], intercept: ArrayLike) -> Float[Array, ""]:
+        """The error of choosing the second of two classes where coef · x + intercept > 0."""
+        size = jnp.abs(coef).max()
+        unit = jnp.where(size > 0, coef / size, 0.0)  # so that no square leaves float64
+        along = self.roots * unit if self.roots.ndim == 2 else unit @ self.roots
+        scores = (self.means @ unit + intercept / size) / jnp.linalg.norm(along, axis=1)
+        scores = jnp.where(size > 0, scores, jnp.where(intercept > TIE, jnp.inf, -jnp.inf))
+        wrong = ndtr(jnp.where(self.classes == 1, -scores, scores))
+        return self.priors @ (indicators(self.classes, 2) @ (self.weights * wrong))
+
+
+def _pick(chances: Float[Array, " C"], places: Float[Array, " n"]) -> Int[Array, " n"]:
+    """The entry whose stretch of the running total holds each place. One of length 0 holds none."""
+    method = "compare_all" if len(chances) <= 16 else "scan"
+    picks = jnp.searchsorted(chances.cumsum(), places, side="right", method=method)
+    return jnp.minimum(picks, jnp.where(chances > 0, jnp.arange(len(chances)), 0).max()).astype(int)

@@ -1,0 +1,195 @@
+"""The ``Mixture``: a population with NumPy in and out."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.special import logsumexp
+
+from jaxbag.core import checks
+from jaxbag.core.tiles import power_of_two_below
+from jaxbag.ensemble.dispatch import entered, kernel, n_threads, on_device, run_all
+from jaxbag.estimators import memory, validation
+from jaxbag.populations import definition
+from jaxbag.populations.bayes_error import BayesError, closed_form
+from jaxbag.populations.components import Components
+from jaxbag.populations.definition import Gaussian
+
+MOST_ROWS = 2**40
+_BATCH, _FEW_ROWS = 2**18, 256
+
+
+class Mixture:
+    """Classes 0 … K − 1, each with a prior and a mixture of Gaussians.
+
+    Args:
+        classes: For each class, a ``Gaussian`` or a list of them.
+        priors: Their probabilities. None makes them equal.
+
+    Attributes:
+        components: The population as a pytree, whose methods work inside ``jax.jit``.
+    """
+
+    def __init__(
+        self, classes: Sequence[Gaussian | Sequence[Gaussian]], priors: Any = None
+    ) -> None:
+        self.components: Components = definition.components(classes, priors)
+
+    @property
+    def priors(self) -> np.ndarray:
+        """Each class's probability."""
+        return np.asarray(self.components.priors)
+
+    @property
+    def d(self) -> int:
+        """The number of features."""
+        return self.components.means.shape[1]
+
+    def sample(
+        self, n: int, seed: int = 0, *, repetition: int = 0, stream: int = 0, stratify: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """n rows and their classes. Another ``seed``, ``repetition`` or ``stream`` gives other rows.
+
+        A larger n extends a sample. With ``stratify``, classes come in order and in their priors'
+        shares, to the nearest row.
+        """
+        n = checks.check_integer("n", n, 1, MOST_ROWS)
+        address = _address(seed, repetition, stream)
+        stratified_of = n if checks.check_flag("stratify", stratify) else None
+        return self._in_batches(
+            lambda own, rows: _draw(own, address, rows, stratified_of), n, self.d + 1
+        )
+
+    def log_densities(self, X: Any) -> np.ndarray:
+        """log p(x | k), a column for each class."""
+        return self._at(Components.log_densities, X)
+
+    def densities(self, X: Any) -> np.ndarray:
+        """p(x | k), a column for each class."""
+        return np.exp(self.log_densities(X))
+
+    def density(self, X: Any) -> np.ndarray:
+        """p(x), that of all classes together."""
+        return np.exp(logsumexp(self.log_densities(X), axis=1, b=self.priors))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Log posteriors, exact also where the probability underflows."""
+        return self._at(Components.log_posteriors, X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The posteriors P(k | x), a column for each class."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The Bayes classifier: each row's most probable class. A tie goes to the first."""
+        return self._at(Components.classify, X)
+
+    def bayes_error(self, n: int = 1_000_000, seed: int = 0) -> BayesError:
+        """The least error that any classifier can have: in closed form, or else from n rows."""
+        n, address = checks.check_integer("n", n, 2, MOST_ROWS), _address(seed)
+        if (exact := closed_form(self.components)) is not None:
+            return BayesError(exact, 0.0)
+        own, size = on_device(self.components), self._batch(n)
+
+        def sums_from(start: int) -> np.ndarray:
+            risks = np.asarray(_risks(own, address, start + np.arange(size)))[: n - start]
+            return np.array([risks.sum(), np.square(risks).sum()])
+
+        first, second = np.sum(list(run_all(sums_from, range(0, n, size), n_threads())), 0) / n
+        return BayesError(float(first), float(np.sqrt(max(second - first**2, 0) / (n - 1))))
+
+    def linear_error(self, coef: Any, intercept: Any) -> Any:
+        """The exact error of choosing the second of two classes where coef · x + intercept > 0.
+
+        It takes an estimator's ``coef_`` and ``intercept_`` and gives a number, or a bag's
+        ``estimators_coef_`` and ``estimators_intercept_`` and gives one for each member.
+        """
+        if len(self.priors) != 2:
+            raise ValueError(
+                f"Only two classes have an exact error, and this population has "
+                f"{len(self.priors)}. Score the rule on a large sample instead."
+            )
+        coef, intercept = np.asarray(coef, float), np.asarray(intercept, float)
+        one_line = coef.ndim <= 2 and coef.size == self.d
+        if (
+            coef.shape[-1:] not in ((), (self.d,))
+            or coef.size != self.d * intercept.size
+            or not coef.size
+        ):
+            raise ValueError(
+                f"coef must hold {self.d} number(s) for each intercept, but their shapes are "
+                f"{coef.shape} and {intercept.shape}."
+            )
+        lines = coef.reshape(-1, self.d), intercept.ravel()
+        errors = self._in_batches(
+            lambda own, rows: _linear_errors(own, *(a.take(rows, 0, mode="clip") for a in lines)),
+            intercept.size,
+            1,
+        )
+        errors[np.isnan(lines[0]).any(1) | np.isnan(lines[1])] = np.nan
+        return float(errors[0]) if one_line else errors
+
+    def __repr__(self) -> str:
+        priors, n_components = self.priors.round(4).tolist(), len(self.components.means)
+        return f"Mixture(d={self.d}, {priors=}, {n_components=})"
+
+    def _at(self, function: Callable[..., Any], X: Any) -> np.ndarray:
+        rows = validation.features(np.reshape(X, (-1, 1)) if self.d == 1 and np.ndim(X) < 2 else X)
+        if rows.shape[1] != self.d:
+            raise ValueError(f"X has {rows.shape[1]} features, but the population has {self.d}.")
+        return self._in_batches(
+            lambda own, some: _apply(function, own, rows.take(some, 0, mode="clip")),
+            len(rows),
+            len(self.priors),
+        )
+
+    def _batch(self, n: int) -> int:
+        large = max(power_of_two_below(_BATCH // (self.d + len(self.priors))), 16)
+        return min(_FEW_ROWS, large) if n <= 4 * _FEW_ROWS else large
+
+    def _in_batches(self, function: Callable[[Components, Any], Any], n: int, width: int) -> Any:
+        """``function`` of the row numbers below n, in batches of two sizes that compile once."""
+        memory.spare(memory.budget(None), memory.NUMBER * n * width, f"{n:,} rows", "Take fewer")
+        own, size = on_device(self.components), self._batch(n)
+
+        def batch_from(start: int) -> tuple[slice, Any]:
+            batch = function(own, start + np.arange(size))
+            return slice(start, start + size), jax.tree.map(
+                lambda a: np.asarray(a)[: n - start], batch
+            )
+
+        results = None
+        for where, batch in run_all(batch_from, range(0, n, size), n_threads()):
+            results = entered(results, n, where, batch)
+        return results
+
+
+def _address(seed: Any, repetition: Any = 0, stream: Any = 0) -> list[np.uint64]:
+    counters = {"seed": seed, "repetition": repetition, "stream": stream}
+    return [
+        np.uint64(checks.check_integer(name, value, 0, checks.LARGEST_SEED))
+        for name, value in counters.items()
+    ]
+
+
+@kernel()
+def _draw(own: Components, address: Any, rows: Any, stratified_of: Any) -> Any:
+    seed, repetition, stream = address
+    return own.draw(seed, repetition, rows, stream, stratified_of)
+
+
+@kernel("function")
+def _apply(function: Callable[..., Any], own: Components, X: Any) -> Any:
+    return function(own, X)
+
+
+@kernel()
+def _risks(own: Components, address: Any, rows: Any) -> Any:
+    """Each row's chance of being misclassified, whose mean varies less than that of the errors."""
+    seed, repetition, stream = address
+    return -jnp.expm1(own.log_posteriors(own.draw(seed, repetition, rows, stream)[0]).max(1))
+
+
+_linear_errors = kernel()(jax.vmap(Components.linear_error, (None, 0, 0)))
