@@ -9,11 +9,15 @@ import operator
 from collections.abc import Callable, Iterable
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
 SHORT_AXIS = 6
 """The longest axis that is written out element by element."""
+_MIDDLING_AXIS = 32
+RUN = 16
+"""Running totals are quickest along a multiple of this."""
 
 
 def smaller(a: Array, b: Array | float) -> Array:
@@ -52,6 +56,13 @@ greatest = _reduction(_larger, jnp.max)
 every = _reduction(operator.and_, jnp.all)
 
 
+def sum_over(term: Callable[..., Array], *arrays: Array, axis: int = 0) -> Array:
+    """The sum of an elementwise ``term`` along an axis, in one pass that stores none of the terms."""
+    if arrays[0].shape[axis] > _MIDDLING_AXIS:
+        return term(*arrays).sum(axis)
+    return functools.reduce(operator.add, map(term, *(slices(array, axis) for array in arrays)))
+
+
 def inner(left: Iterable[Array], right: Iterable[Array]) -> Array:
     """The sum of products, written out."""
     return functools.reduce(operator.add, (a * b for a, b in zip(left, right, strict=True)))
@@ -70,5 +81,17 @@ def reciprocal(values: Array) -> Array:
 
 
 def running_total(values: Array) -> Array:
-    """``cumsum`` along the last axis."""
-    return values.cumsum(-1, dtype=values.dtype)
+    """``cumsum`` along the last axis, in float64. As products with a triangle it is twice as quick."""
+    values, (*others, n) = values.astype(float), values.shape
+    if n <= 2 * RUN:
+        return values @ np.tri(n).T
+    runs = jnp.pad(values, [(0, 0)] * len(others) + [(0, -n % RUN)]).reshape(*others, -1, RUN)
+    sums = runs @ np.ones(RUN)
+    # Added before the product, they leave a plain array, and whatever reads it vectorises.
+    runs += jnp.where(np.arange(RUN) == 0, (running_total(sums) - sums)[..., None], 0.0)
+    return running_total(runs).reshape(*others, -1)[..., :n]
+
+
+def running_count(flags: Array) -> Array:
+    """How many are true, up to and with each position of the last axis."""
+    return running_total(flags).astype(jnp.int32)

@@ -46,6 +46,8 @@ class QueryCosts(NamedTuple):
     a_row: int
     boundary: int = 0
     """What its boundary holds beyond the size of a model."""
+    loops: bool = False
+    """Whether its distance is a loop, which members had better take one after another."""
 
 
 def covariance_costs(task: Task, shared: int = 0) -> Costs:

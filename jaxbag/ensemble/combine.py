@@ -28,6 +28,8 @@ class Ensemble(NamedTuple):
     """The training set's bounding box."""
     size: Any = None
     """How many of the models are members. The rest, padding, cost no time. None stands for all."""
+    constants: Any = None
+    """Those of the rule that is to be applied, where they are too slow to make for every call."""
 
     def queries(self, X: Float[Array, "n d"], domain: Box | None) -> Queries:
         return queries(X, self.origin, self.bounds, domain)
@@ -67,8 +69,12 @@ class Committee:
             self.admitted &= jnp.arange(len(self.admitted)) < self._size
         self._two_classes = models.counts.shape[1] == 2
         # The constants of a large ensemble are computed step by step, so that it is never doubled.
-        self._prepared = ensemble.scoring(rule).prepares(len(self.admitted))
-        self._members = self._constants(models) if self._prepared else models
+        scoring = ensemble.scoring(rule)
+        self._prepared, self._loops = scoring.prepares(len(self.admitted)), scoring.loops
+        self._members = models
+        if self._prepared:
+            given = ensemble.constants
+            self._members = self._constants(models) if given is None else given
 
     def probabilities(self, queries: Queries) -> Float[Array, "K n"]:
         """Each class's probability at each row."""
@@ -110,7 +116,7 @@ class Committee:
         return self._rule.lead if self._two_classes else self._rule.term
 
     def _constants(self, models: Model) -> Any:
-        return jax.vmap(lambda model: self._rule.constants(self._learner, model))(models)
+        return constants_of(self._rule, self._learner, models)
 
     def _evidence(self, queries: Queries) -> Float[Array, "K n"]:
         return self._rule.evidence(self._add_up(self._rule.term, queries)[0], queries)
@@ -148,7 +154,7 @@ class Committee:
             return sums, None if observe is None else observe(sums)
 
         def add_step(sums: Array, some: Any) -> tuple[Array, Array | None]:
-            if elementwise:
+            if elementwise or self._loops:
                 return lax.scan(lambda sums, one: add(sums, term_of(one)), sums, some, unroll=True)
             terms = jax.vmap(term_of)(some)
             if observe is None:
@@ -156,12 +162,17 @@ class Committee:
                 return add(sums, functools.reduce(fold.pairwise, slices(terms)))
             return lax.scan(add, sums, terms)
 
-        if elementwise and observe is not None:
+        if self._loops or (elementwise and observe is not None):
             step = 1
         steps, start = in_tiles(members, step), jnp.full(shape, fold.start)
         needed = None if self._size is None or observe is not None else -(-self._size // step)
         sums, observed = _scan(add_step, start, steps, prepare, needed)
         return sums, joined(observed, n_members)
+
+
+def constants_of(rule: Rule, learner: Learner, models: Model) -> Any:
+    """The rule's constants for each of these stacked models."""
+    return jax.vmap(lambda model: rule.constants(learner, model))(models)
 
 
 def _scan(

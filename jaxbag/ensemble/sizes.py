@@ -116,6 +116,7 @@ class Scoring(NamedTuple):
     a_member: int
     """What a rule makes of one model, before it sees any row."""
     stored: int
+    loops: bool
 
     def prepares(self, n_members: int) -> bool:
         """Whether to make that of all models at once. What outgrows a model is slow to make."""
@@ -132,7 +133,7 @@ def to_classify(learner: Any, d: int, K: int, stored: int, boundary: bool) -> Sc
     """For models of ``stored`` numbers, under a rule that may need their boundary."""
     costs = learner.query_costs(d, K, stored) if _has_costs(type(learner)) else QueryCosts(2 * K)
     a_row = 2 * d + device_sizes().members_a_step * costs.a_row
-    return Scoring(a_row, stored + boundary * costs.boundary, stored)
+    return Scoring(a_row, stored + boundary * costs.boundary, stored, boundary and costs.loops)
 
 
 @functools.cache

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
 
 from jaxbag.core import checks
@@ -12,7 +13,7 @@ from jaxbag.core.domain import Box
 from jaxbag.core.protocols import HasLogTerm, HasSubsets, Learner, Rule
 from jaxbag.core.status import Status
 from jaxbag.ensemble import predict
-from jaxbag.ensemble.combine import Ensemble
+from jaxbag.ensemble.combine import Ensemble, constants_of
 from jaxbag.ensemble.dispatch import kernel
 from jaxbag.estimators import batches, fitting, memory, out_of_bag, planning, validation
 from jaxbag.estimators.base import SingleEstimator, checked_learner
@@ -140,6 +141,7 @@ class Bagging(FittedMembers):
         self._ensemble, self._kind = ensemble, type(self.member_estimator())
         self._resampler, self._kept = resampler, data.kept
         self._bags, self._estimate = bags, estimate
+        self._constants: dict[Rule, Any] = {}
         warn_of_failures(ensemble, used)
         warn_of_endings(ensemble)
         return self
@@ -223,11 +225,26 @@ class Bagging(FittedMembers):
         rows, (rule, domain) = self._rows(X), self._combination()
         usable_members(rule, self._ensemble, self._resampler.scheme)
         call = partial(_call, function, rule, domain)
-        return batches.on_rows(call, self._ensemble, rows, result_bytes, rule)
+        return batches.on_rows(call, self._prepared(rule, rows.budget), rows, result_bytes, rule)
+
+    def _prepared(self, rule: Rule, budget: int) -> Ensemble:
+        """The ensemble with the rule's constants, if they are worth keeping between calls."""
+        ensemble = self._ensemble
+        scoring, n_models = ensemble.scoring(rule), len(ensemble.models.counts)
+        affordable = 4 * memory.NUMBER * n_models * scoring.a_member < budget
+        if not (scoring.a_member > scoring.stored and scoring.prepares(n_models) and affordable):
+            return ensemble
+        if rule not in self._constants:
+            made = _constants(rule, ensemble.learner, ensemble.models)
+            self._constants[rule] = jax.device_get(made)
+        return ensemble._replace(constants=self._constants[rule])
 
 
 def _box(domain: str | Box | None, ensemble: Ensemble) -> Box | None:
     return ensemble.bounds if isinstance(domain, str) else domain
+
+
+_constants = kernel("rule")(constants_of)
 
 
 @kernel("function", "rule")

@@ -96,7 +96,7 @@ def _batches(
         device.rows,
         max(device.cache // (2 * d), _BATCHES[1]),  # a batch is copied, and best stays in the cache
         device.memory * memory.NUMBER // (memory.NUMBER * d + result_bytes),
-        scoring.rows_a_tile if one_tile else device.rows,
+        scoring.rows_a_tile if one_tile or scoring.loops else device.rows,
     )
     size = _BATCHES[0]
     for larger in _BATCHES[1:]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import SHORT_AXIS, inner, product, slices, smaller, total
+from jaxbag.core.arithmetic import SHORT_AXIS, inner, product, slices, smaller, sum_over, total
 
 _FURTHEST = 1e300
 """A squared distance is cut off here, so that no difference of scores is ∞ − ∞."""
@@ -34,13 +34,13 @@ def coordinates(model: QDAModel, Z: Float[Array, "d n"]) -> Float[Array, "r n"]:
     return Z if model.projection is None else product(model.projection, Z)
 
 
-def about_centres(
+def images(
     maps: Float[Array, "K r r"], centres: Float[Array, "K r"], points: Float[Array, "r n"]
-) -> Float[Array, "K r n"]:
-    """Each class's map of the points less its centre."""
+) -> tuple[Float[Array, "K r n"], Float[Array, "K r 1"]]:
+    """Each class's map of the points, and of its centre."""
     K, r = centres.shape
-    images = product(maps.reshape(K * r, r), points).reshape(K, r, -1)
-    return images - total(maps * centres[:, None], 2)[..., None]
+    of_points = product(maps.reshape(K * r, r), points).reshape(K, r, -1)
+    return of_points, total(maps * centres[:, None], 2)[..., None]
 
 
 def scores(model: QDAModel, points: Float[Array, "r n"]) -> Float[Array, "K n"]:
@@ -53,5 +53,9 @@ def scores(model: QDAModel, points: Float[Array, "r n"]) -> Float[Array, "K n"]:
 
         squares = jnp.stack(list(map(length, slices(model.factors), slices(model.centres))))
     else:
-        squares = total(about_centres(model.factors, model.centres, points) ** 2, 1)
+        squares = sum_over(
+            lambda image, centre: (image - centre) ** 2,
+            *images(model.factors, model.centres, points),
+            axis=1,
+        )
     return model.offsets[:, None] - smaller(squares, _FURTHEST) / 2

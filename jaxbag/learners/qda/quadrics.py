@@ -4,21 +4,22 @@ In units of the metric, and on the axes of the pair's quadric, a step δ changes
 chosen class to f + 2 g′δ + Σ λ_i δ_i². ``secular.nearest_zero`` finds the shortest that ends it.
 """
 
+import operator
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from jaxbag.core import linalg
-from jaxbag.core.arithmetic import greatest, product, reciprocal, running_total, slices, total
+from jaxbag.core.arithmetic import greatest, product, reciprocal, running_count, slices, sum_over
 from jaxbag.core.classes import choose, indicators
 from jaxbag.core.costs import QueryCosts
 from jaxbag.core.sample import gather
 from jaxbag.core.tiles import anywhere, tiled
 from jaxbag.learners.qda import secular
-from jaxbag.learners.qda.model import QDAModel, about_centres, coordinates, scores
+from jaxbag.learners.qda.model import QDAModel, coordinates, images, scores
 
 SAME = 1e-10
 """Covariances that differ by this share coincide, and so do means that differ by so many units."""
@@ -34,15 +35,14 @@ class Quadrics(NamedTuple):
     slopes: Float[Array, "K r r"]
     """Map a point less a class's centre to half the downward gradient of its score."""
     axes: Float[Array, "P r r"]
+    """In columns. One along which nothing changes is 0, so that rounding makes no boundary."""
     curvatures: Float[Array, "P r"]
     """In ascending order."""
-    least_slopes: Float[Array, " P"]
-    """Along a straight axis, a slope up to this is rounding."""
 
 
 def costs(r: int, n_classes: int) -> QueryCosts:
     pairs = n_classes * (n_classes - 1) // 2
-    return QueryCosts(n_classes * (r + 2) + 2 * r, (pairs + n_classes) * (r + 1) * r)
+    return QueryCosts(n_classes * (r + 2) + 2 * r, (pairs + n_classes) * (r + 1) * r, loops=True)
 
 
 def between_classes(model: QDAModel, metric: str) -> Quadrics:
@@ -50,19 +50,21 @@ def between_classes(model: QDAModel, metric: str) -> Quadrics:
     (K, r), projection = model.centres.shape, model.projection
     euclidean = jnp.eye(r) if projection is None else projection @ projection.T
     steps = model.factors @ _root(model.pooled if metric == "mahalanobis" else euclidean)
-    halves = steps.mT @ steps / 2
+    halves, slopes = steps.mT @ steps / 2, steps.mT @ model.factors / 2
 
-    def of_pair(pair: Int[Array, " 2"]) -> tuple[Array, Array, Array]:
+    def of_pair(pair: Int[Array, " 2"]) -> tuple[Array, Array]:
         first, second = slices(gather(halves, pair))
         axes, curvatures = linalg.eigen(second - first)
         size = jnp.maximum(first.max(), second.max())
         straight = jnp.abs(curvatures) <= STRAIGHT * size
         straight |= jnp.abs(curvatures).max() <= SAME * size
-        return axes.T, jnp.where(straight, 0.0, curvatures), SAME * jnp.sqrt(size)
+        gradient = slopes[pair[1]] @ (model.centres[pair[0]] - model.centres[pair[1]])
+        level = straight & (jnp.abs(gradient @ axes) <= SAME * jnp.sqrt(size))
+        return jnp.where(level, 0.0, axes), jnp.where(straight, 0.0, curvatures)
 
     pairs = jnp.transpose(jnp.array(jnp.triu_indices(K, 1)))
     quadrics = tiled(jax.vmap(of_pair), pairs, _PAIRS_AT_ONCE // r**2)
-    return Quadrics(model, steps.mT @ model.factors / 2, *quadrics)
+    return Quadrics(model, slopes, *quadrics)
 
 
 def distance(
@@ -72,14 +74,23 @@ def distance(
     model = quadrics.model
     points = coordinates(model, Z)
     values = scores(model, points)
-    choice = choose(values)
-    if len(values) > 2:
-        return choice, _nearest_rival(quadrics, points, values, choice)
-    maps = quadrics.axes[0] @ quadrics.slopes
+    # As a branch's operand, the scores are computed once, and not again for each of their uses.
+    measure = _nearest_rival if len(values) > 2 else _only_rival
+    return lax.cond(
+        anywhere(values > -jnp.inf),
+        lambda: (choice := choose(values), measure(quadrics, points, values, choice)),
+        lambda: (jnp.zeros(Z.shape[1], int), jnp.full(Z.shape[1], jnp.inf)),
+    )
+
+
+def _only_rival(
+    quadrics: Quadrics, points: Float[Array, "r n"], values: Float[Array, "2 n"], choice: Array
+) -> Float[Array, " n"]:
+    maps, centres = quadrics.axes[0].T @ quadrics.slopes, quadrics.model.centres
     slopes = product(maps[1] - maps[0], points)
-    slopes -= (maps[1] @ model.centres[1] - maps[0] @ model.centres[0])[:, None]
-    lead, curvatures = jnp.abs(values[1] - values[0]), quadrics.curvatures.T
-    return choice, _to_quadric(lead, slopes, curvatures, choice == 1, quadrics.least_slopes[0])
+    slopes -= (maps[1] @ centres[1] - maps[0] @ centres[0])[:, None]
+    lead = jnp.abs(values[1] - values[0])
+    return secular.nearest_zero(lead, slopes**2, quadrics.curvatures.T, 1.0 - 2 * choice)
 
 
 def _nearest_rival(
@@ -87,29 +98,33 @@ def _nearest_rival(
 ) -> Float[Array, " n"]:
     """Rivals are solved n at a time, and only while a bound says that they could be the nearest."""
     (K, n), chosen = values.shape, indicators(choice, len(values))
-    gradients = about_centres(quadrics.slopes, quadrics.model.centres, points)
-    gradients -= total(jnp.where(chosen[:, None], gradients, 0.0))
+    downward, at_centres = images(quadrics.slopes, quadrics.model.centres, points)
+    own_downward = sum_over(
+        lambda a, b, own: jnp.where(own, a - b, 0.0), downward, at_centres, chosen[:, None]
+    )
+    slopes = sum_over(
+        lambda a, b, own: (a - b - own) ** 2, downward, at_centres, own_downward[None], axis=1
+    )
     leads, rivals = jnp.abs(greatest(values) - values), jnp.arange(K)[:, None]
     pairs = _pair(rivals, choice, K)
     lowest, highest = (gather(quadrics.curvatures[:, end], pairs) for end in (0, -1))
-    bounds = secular.lower_bound(
-        leads, total(gradients**2, 1), jnp.where(rivals < choice, -highest, lowest)
-    )
+    bounds = secular.lower_bound(leads, slopes, jnp.where(rivals < choice, -highest, lowest))
     bounds = jnp.where(chosen | (leads == jnp.inf), jnp.inf, bounds)
 
     def solve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         nearest, bounds, wanted = state
-        places = jnp.where(wanted.ravel(), running_total(wanted.ravel().astype(jnp.int32)) - 1, n)
+        places = jnp.where(wanted.ravel(), running_count(wanted.ravel()) - 1, n)
         tasks = jnp.full(n, K * n).at[places].set(jnp.arange(K * n), mode="drop")
         real, (rival, row) = tasks < K * n, jnp.divmod(tasks % (K * n), n)
         own = gather(choice, row)
-        pair, gradient = _pair(rival, own, K), gather(gradients, (rival, slice(None), row))
-        found = _to_quadric(
+        pair, gradient = _pair(rival, own, K), gather(downward, (rival, slice(None), row))
+        gradient -= gather(at_centres[..., 0], rival) + gather(own_downward.T, row)
+        gradient = sum_over(operator.mul, gather(quadrics.axes, pair), gradient[..., None], axis=1)
+        found = secular.nearest_zero(
             jnp.where(real, gather(leads, (rival, row)), jnp.inf),
-            total(gather(quadrics.axes, pair) * gradient[:, None], 2).T,
+            gradient.T**2,
             gather(quadrics.curvatures, pair).T,
-            rival < own,
-            gather(quadrics.least_slopes, pair),
+            jnp.where(rival < own, -1.0, 1.0),
         )
         nearest = nearest.at[row].min(found, mode="promise_in_bounds")
         bounds = jnp.where(places.reshape(K, n) < n, jnp.inf, bounds)
@@ -124,14 +139,6 @@ def _pair(a: Array, b: Array, n_classes: int) -> Array:
     """The place of two classes among the pairs. That of a class and itself is of no use."""
     first, second = jnp.minimum(a, b), jnp.maximum(a, b)
     return jnp.maximum(first * (2 * n_classes - first - 3) // 2 + second - 1, 0)
-
-
-def _to_quadric(
-    lead: Array, slopes: Array, curvatures: Array, second: Bool[Array, " n"], least_slope: Array
-) -> Float[Array, " n"]:
-    """From the side of the pair's first class or, where ``second``, of the other."""
-    slopes = jnp.where((curvatures == 0) & (jnp.abs(slopes) <= least_slope), 0.0, slopes)
-    return secular.nearest_zero(lead, slopes**2, curvatures, jnp.where(second, -1.0, 1.0))
 
 
 def _root(covariance: Float[Array, "r r"]) -> Float[Array, "r r"]:

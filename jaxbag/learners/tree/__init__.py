@@ -57,15 +57,16 @@ class DecisionTree:
                 checks.check_integer(name, value, 1, high)
 
     def fit(self, sample: Sample) -> TreeModel:
-        return self._grow(sample, None, len(sample.X))
+        return self._grow(sample, splits.ranked(sample), None, len(sample.X))
 
     def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], TreeModel]:
         """All members take their order of rows from the sample's, and hold each row once."""
         n = len(sample.X)
         if sample.order is None or is_sparse(n, layout.rows):
             return lambda resample: self.fit(sample.take(resample))
+        entries, most_rows = splits.ranked(sample), min(n, layout.rows)
         return lambda resample: self._grow(
-            sample.reweighted(resample), resample.features, layout.distinct, min(n, layout.rows)
+            sample.reweighted(resample), entries, resample.features, layout.distinct, most_rows
         )
 
     def costs(self, task: Task) -> Costs:
@@ -73,11 +74,11 @@ class DecisionTree:
         passed = task.rows if task.careful or is_sparse(task.n, task.layout.rows) else task.n
         leaves = min(2**levels, task.rows)
         stored = 3 * 2**levels + leaves * (K + 1) + K + 2
-        working = passed * (2 * f + 20) + splits.working_memory(task.rows, f, K) + 3 * stored
-        return Costs(levels * task.rows * (f + 2) * 40 * (K + 4) + 40 * stored, working, stored)
+        working = passed * (3 * f + 20) + splits.working_memory(task.rows, f, K) + 3 * stored
+        return Costs(levels * task.rows * (f + 2) * 500 + 40 * stored, working, stored)
 
     def query_costs(self, d: int, n_classes: int, stored: int) -> QueryCosts:
-        return QueryCosts(2 * n_classes + 2)
+        return QueryCosts(2 * n_classes + 2, loops=self._levels > 1)
 
     def embed(self, model: TreeModel, features: Int[Array, " f"], d: int) -> TreeModel:
         return model._replace(features=gather(features, model.features).astype(jnp.int32))
@@ -103,18 +104,22 @@ class DecisionTree:
         return next(depth for depth in _CAPACITIES if depth >= self.max_depth)
 
     def _grow(
-        self, sample: Sample, features: Array | None, room: int, most_rows: int | None = None
+        self,
+        sample: Sample,
+        entries: Array,
+        features: Array | None,
+        room: int,
+        most_rows: int | None = None,
     ) -> TreeModel:
-        columns, order = sample.X.T, sample.order
-        if order is None:
-            order = jnp.argsort(columns, stable=False).astype(jnp.int32)
+        d = sample.X.shape[1]
+        seen = jnp.arange(d)
         if features is not None:
             # Padding repeats the first feature, which wins every tie with it.
-            seen = jnp.where(features < len(columns), features, features[0])
-            columns, order = gather(columns, seen), gather(order, seen)
-        rows = splits.Rows(columns, sample.y, splits.exactly_summable(sample.weights))
+            seen = jnp.where(features < d, features, features[0])
+            entries = gather(entries, seen)
+        rows = splits.Rows(sample.X, seen, sample.y, splits.exactly_summable(sample.weights))
         limits = growing.Limits(self.max_depth, self.min_samples_leaf, self._levels)
-        model = growing.grow(rows, order, room, sample.n_classes, limits, most_rows or room)
+        model = growing.grow(rows, entries, room, sample.n_classes, limits, most_rows or room)
 
         status = jnp.where((rows.weights > 0).sum() <= room, Status.OK, Status.UNSURE)
         sound = settings.in_range(self.max_depth, 1, self._levels) & (self.min_samples_leaf >= 1)

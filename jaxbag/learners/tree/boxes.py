@@ -21,7 +21,7 @@ from jaxbag.core.sample import gather
 from jaxbag.core.tiles import anywhere, in_tiles
 from jaxbag.learners.tree.heap import TreeModel, leaf_of
 
-_SIDES_A_STEP = 16
+_SIDES_A_STEP = 40
 
 
 class _Sides(NamedTuple):

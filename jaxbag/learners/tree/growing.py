@@ -6,19 +6,18 @@ their order, which keeps each node's rows together and sorted.
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import running_total, total
+from jaxbag.core.arithmetic import RUN, running_count, total
 from jaxbag.core.sample import gather
-from jaxbag.core.tiles import anywhere, tiled
+from jaxbag.core.tiles import anywhere, one_at_a_time, tiled
 from jaxbag.learners.tree import splits
 from jaxbag.learners.tree.heap import TreeModel
-from jaxbag.learners.tree.splits import Rows
+from jaxbag.learners.tree.splits import Entries, Rows, row_of
 
-_TILE = 2**16
+_TILE, _SHORT = 2**14, 2**8
 
 
 class Limits(NamedTuple):
@@ -31,7 +30,7 @@ class Limits(NamedTuple):
 class _Growth(NamedTuple):
     depth: Array
     unfinished: Bool[Array, ""]
-    order: Int[Array, "d r"]
+    entries: Entries
     nodes: Int[Array, " n"]
     """Where each row has come to. Rows without weight stay in node 0, which is no part of it."""
     features: Int[Array, " 2**D"]
@@ -39,36 +38,36 @@ class _Growth(NamedTuple):
 
 
 def grow(
-    rows: Rows, order: Int[Array, "d n"], room: int, n_classes: int, limits: Limits, most_rows: int
+    rows: Rows, entries: Entries, room: int, n_classes: int, limits: Limits, most_rows: int
 ) -> TreeModel:
     """The tree of the first ``room`` rows that have weight, with space for ``most_rows`` leaves."""
     size, present = 2**limits.levels, rows.weights > 0
     n_groups = min(size // 2 + 1, room)
 
     def add_level(tree: _Growth) -> _Growth:
-        some = tree.order[0]
+        some = row_of(tree.entries[0])
         nodes = gather(tree.nodes, some)
-        groups = _count(nodes != jnp.append(nodes[:1], nodes[:-1]))
+        groups = running_count(nodes != jnp.append(nodes[:1], nodes[:-1]))
         totals = _class_weights(rows, some, groups, n_classes, n_groups)
-        found = splits.best(rows, tree.order, groups, totals, limits.least_leaf)
+        found = splits.best(rows, tree.entries, groups, totals, limits.least_leaf)
 
         in_heap = jnp.zeros(n_groups, jnp.int32).at[groups].set(nodes, mode="promise_in_bounds")
         features, thresholds = (
             heap.at[in_heap].set(new, mode="promise_in_bounds")
             for heap, new in zip((tree.features, tree.thresholds), found, strict=True)
         )
-        values = gather(rows.columns, (gather(features, tree.nodes), jnp.arange(len(rows.y))))
+        values = rows.values(jnp.arange(len(rows.y)), gather(features, tree.nodes))
         right = values > gather(thresholds, tree.nodes)
-        unfinished = anywhere(right) & (tree.depth + 1 < jnp.minimum(limits.depth, limits.levels))
-        order = tree.order
+        unfinished = anywhere(right & (tree.depth + 1 < jnp.minimum(limits.depth, limits.levels)))
+        entries = tree.entries
         if limits.levels > 1:
-            order = lax.cond(anywhere(unfinished), _to_back, lambda order, _: order, order, right)
+            entries = lax.cond(unfinished, _to_back, lambda entries, _: entries, entries, right)
         nodes = 2 * tree.nodes + right
-        return _Growth(tree.depth + 1, anywhere(unfinished), order, nodes, features, thresholds)
+        return _Growth(tree.depth + 1, unfinished, entries, nodes, features, thresholds)
 
     heap = jnp.zeros(size, jnp.int32), jnp.full(size, jnp.inf)
-    order = _to_back(order, ~present)[:, :room]
-    tree = _Growth(jnp.int32(0), jnp.asarray(True), order, present.astype(jnp.int32), *heap)
+    entries = _to_back(entries, ~present)[:, : room + -room % RUN]
+    tree = _Growth(jnp.int32(0), jnp.asarray(True), entries, present.astype(jnp.int32), *heap)
     if limits.levels > 1:
         tree = lax.while_loop(lambda tree: tree.unfinished, add_level, tree)
     else:
@@ -76,7 +75,7 @@ def grow(
 
     places = tree.nodes << (limits.levels - tree.depth)
     taken = jnp.zeros(2 * size, bool).at[places].set(True, mode="promise_in_bounds")[size:]
-    leaves, n_leaves = _count(taken) - 1, min(size, most_rows)
+    leaves, n_leaves = running_count(taken) - 1, min(size, most_rows)
     own = jnp.where(present, gather(leaves, places & (size - 1)), 0).clip(0, n_leaves - 1)
     weights = _class_weights(rows, slice(None), own, n_classes, n_leaves)
     return TreeModel(
@@ -102,21 +101,27 @@ def _class_weights(
     )
 
 
-def _to_back(order: Int[Array, "d r"], moves: Bool[Array, " n"]) -> Int[Array, "d r"]:
+def _to_back(entries: Entries, moves: Bool[Array, " n"]) -> Entries:
     """Each line with the rows that move after those that stay."""
+    r, flags = entries.shape[1], moves.astype(float)
 
-    def of_line(line: Array) -> Array:
-        moving = gather(moves, line)
-        moved, positions = _count(moving), jnp.arange(len(line), dtype=jnp.int32)
-        targets = jnp.where(moving, len(line) - 1 - moved[-1] + moved, positions - moved)
-        return (
-            jnp.zeros_like(line)
-            .at[targets]
-            .set(line, mode="promise_in_bounds", unique_indices=True, wrap_negative_indices=False)
+    def of_lines(lines: Entries) -> Entries:
+        moved = running_count(moving := gather(flags, row_of(lines)))
+        stays = jnp.arange(r, dtype=jnp.int32) - moved
+        # As arithmetic, since a choice would be compiled to a branch that no processor predicts.
+        targets = stays + moving.astype(jnp.int32) * (r - 1 - moved[:, -1:] + moved - stays)
+        targets += r * jnp.arange(len(lines), dtype=jnp.int32)[:, None]
+        flat = lines.ravel(), targets.ravel()
+        # For a batch, XLA would first pair each target with its member's number.
+        return (one_at_a_time(_placed, *flat) if lines.size > _SHORT else _placed(*flat)).reshape(
+            -1, r
         )
 
-    return tiled(jax.vmap(of_line), order, _TILE // order.shape[1])
+    return tiled(of_lines, entries, _TILE // r)
 
 
-def _count(flags: Bool[Array, " r"]) -> Int[Array, " r"]:
-    return running_total(flags.astype(jnp.int32))
+def _placed(values: Array, targets: Array) -> Array:
+    places = jnp.zeros_like(values).at[targets]
+    return places.set(
+        values, mode="promise_in_bounds", unique_indices=True, wrap_negative_indices=False
+    )
