@@ -50,7 +50,10 @@ def whitening(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:
 
 def basis(rows: Float[Array, "r d"]) -> Float[Array, "r d"]:
     """Orthonormal rows whose span holds these, for r up to d."""
-    return _lapack(lambda columns: jnp.linalg.qr(columns)[0], rows.T).T
+    # Largest first, the features keep their own digits, however their sizes differ.
+    order = jnp.argsort(-jnp.abs(rows).max(0))
+    columns = _lapack(lambda columns: jnp.linalg.qr(columns)[0], rows.T[order])
+    return jnp.zeros_like(columns).at[order].set(columns).T
 
 
 def eigen(matrix: Float[Array, "d d"]) -> tuple[Float[Array, "d d"], Float[Array, " d"]]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core import linalg, linear, settings
@@ -33,7 +34,8 @@ from jaxbag.core.spread import (
     rounding_noise,
 )
 from jaxbag.core.status import Status
-from jaxbag.learners.logistic import likelihood, solvers
+from jaxbag.learners.logistic import lbfgs, likelihood, newton
+from jaxbag.learners.logistic.descent import Penalty, Solution, Start
 from jaxbag.learners.logistic.likelihood import Likelihood, n_lines
 
 LARGEST_PENALTY = 1e100
@@ -77,9 +79,8 @@ class LogisticRegression(LinearLearner):
         return cls(*numbers)
 
     def check(self, n_classes: int) -> None:
-        settings.check_number("ridge", self.ridge, 0, LARGEST_PENALTY)
-        if self._penalty.lasso is not None:
-            settings.check_number("lasso", self.lasso, 0, LARGEST_PENALTY)
+        for name, value in self._penalty._asdict().items():
+            settings.check_number(name, 0 if value is None else value, 0, LARGEST_PENALTY)
 
     def fit(self, sample: Sample) -> LogisticModel:
         # The value nearest the mean, unlike the mean itself, stays with the bulk beside an outlier.
@@ -97,7 +98,7 @@ class LogisticRegression(LinearLearner):
 
     def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], LogisticModel]:
         """Members are weights on the same rows, so each of their steps is one matrix product."""
-        if not self.costs(Task(*sample.X.shape, sample.n_classes, layout)).shared:
+        if not _shares_rows(Task(*sample.X.shape, sample.n_classes, layout)):
             return lambda resample: self.fit(sample.take(resample))
 
         def fit(resample: Resample) -> LogisticModel:
@@ -107,22 +108,27 @@ class LogisticRegression(LinearLearner):
         return fit
 
     def costs(self, task: Task) -> Costs:
-        (n, d, K, layout, careful), f = task, task.features
-        shares = not (careful or layout.features or is_sparse(n, layout.rows))
-        rows, C = n if shares else task.rows, n_lines(K)
-        P, stored = C * (f + 1), K * (d + K + 2) + d + 3
-        if solvers.has_small_hessian(f, K):
-            table, pairs = (f + 1) * (f + 2) // 2, C * (C + 1) // 2
-            operations, state = 8 * (rows * pairs * (2 * table + 200) + P**3), 6 * P**2
-        else:
+        (n, d, K, _, _), shares = task, _shares_rows(task)
+        rows, C, stored = n if shares else task.rows, n_lines(K), K * (d + K + 2) + d + 3
+        f = rows if self._reduces(rows, task.features, K) else task.features
+        P, table, pairs = C * (f + 1), (f + 1) * (f + 2) // 2, C * (C + 1) // 2
+        operations, state = 8 * (rows * pairs * (2 * table + 200) + P**3), 6 * P**2
+        if not newton.is_feasible(f, K):
+            operations, state = (
+                100 * (rows * (4 * P + 200 * C) + 1000 * P),
+                (4 * lbfgs.MEMORY + 24) * P,
+            )
             table, pairs = f + 1, 0
-            operations, state = 100 * (rows * (4 * P + 200 * C) + 1000 * P), 0
-            state = (4 * solvers.LBFGS_MEMORY + 24) * P
         tile = min(rows, likelihood.rows_a_tile(max(table // 4, 1)))
-        working = 3 * rows + tile * (2 * pairs + 8 * K) + state + 8 * K * (f + K) + stored
+        working = 3 * rows + tile * (2 * pairs + 8 * K) + state + 8 * K * (d + K) + stored
         if not shares:
-            working += 3 * rows * f + 2 * tile * (table if C > 1 else f)
-        return Costs(operations, working, stored, shares * (3 * tile * table + 2 * n))
+            copies = 3 * rows * task.features + 2 * tile * (table if C > 1 else f)
+            return Costs(operations, working + copies, stored)
+        # Where a member's own state outweighs the rows, a few at a time stay in the cache.
+        together = pairs > 0 or n * d > 4 * state
+        return Costs(
+            operations, working, stored, together * (3 * tile * table + 2 * n + 3 * n * d * (f < d))
+        )
 
     def embed(self, model: LogisticModel, features: Int[Array, " f"], d: int) -> LogisticModel:
         lines = Lines(among_all(model.lines.coef, features, d), model.lines.intercept)
@@ -132,44 +138,58 @@ class LogisticRegression(LinearLearner):
         return models.ending
 
     @property
-    def _penalty(self) -> solvers.Penalty:
-        # Without a lasso, the steps that it needs are not compiled.
-        return solvers.Penalty(
-            self.ridge, None if is_number(self.lasso) and not self.lasso else self.lasso
-        )
+    def _penalty(self) -> Penalty:
+        return Penalty(*(None if is_number(x) and not x else x for x in (self.ridge, self.lasso)))
+
+    def _reduces(self, n: int, d: int, n_classes: int) -> bool:
+        """Whether to work in the span of the rows, where a ridge alone keeps the slopes."""
+        ridge, lasso = self._penalty
+        return ridge is not None and lasso is None and n < d and newton.is_feasible(n, n_classes)
 
     def _model(
         self, sample: Sample, classes: _Classes, shared: bool, careful: bool
     ) -> LogisticModel:
         (counts, _, (spread, _), sure), penalty = classes, self._penalty
-        (d,), K, present, varies = spread.shape, len(counts), counts > 0, spread > 0
-        loss, null = Likelihood(sample, present, shared), None
-        newton = solvers.has_small_hessian(d, K)
-        if newton:
-            null, regular = _null_space(loss.covariance(), varies, careful)
-            null = None if null is None else null * penalty.absent
-            sure &= regular | ~penalty.absent
-        sound = every(
-            jnp.stack([settings.in_range(x, 0, LARGEST_PENALTY) for x in jax.tree.leaves(penalty)])
-        )
+        sound = jnp.asarray(True)
+        for value in jax.tree.leaves(penalty):
+            sound &= settings.in_range(value, 0, LARGEST_PENALTY)
         status = pooled_status(counts, jnp.where(sure, Status.OK, Status.UNSURE), sound)
 
-        log_counts = jnp.log(jnp.where(present, counts, 1.0))
-        intercepts = jnp.diff(log_counts) if K == 2 else log_counts
-        start = solvers.Start(
-            jnp.pad(intercepts[:, None], [(0, 0), (d, 0)]),
-            jnp.append(varies, True) & present[-len(intercepts) :, None],
-            status != Status.OK,
-        )
-        solution = (
-            solvers.newton(loss, penalty, start, null)
-            if newton
-            else solvers.lbfgs(loss, penalty, start)
-        )
-        lines = jnp.pad(solution.parameters, [(K - len(intercepts), 0), (0, 0)])
-        coef, intercept = lines[:, :-1], jnp.where(present, lines[:, -1], -jnp.inf)
+        rows, varies, basis = sample, spread > 0, None
+        if self._reduces(*sample.X.shape, len(counts)):
+            basis = linalg.basis(sample.X)
+            rows, varies = replace(sample, X=sample.X @ basis.T), jnp.ones(len(basis), bool)
+        loss = Likelihood(rows, counts > 0, shared)
+        solution, regular = _solve(loss, penalty, counts, varies, status != Status.OK, careful)
+        status = jnp.where(regular | (status != Status.OK), status, Status.UNSURE)
+
+        lines = jnp.pad(solution.parameters, [(len(counts) - n_lines(len(counts)), 0), (0, 0)])
+        coef, intercept = lines[:, :-1], jnp.where(counts > 0, lines[:, -1], -jnp.inf)
+        coef = coef if basis is None else jnp.where(spread > 0, coef @ basis, 0.0)
         norms = _norms(sample, classes, coef)
         return LogisticModel(Lines(coef, intercept), counts, spread, norms, *solution[1:], status)
+
+
+def _shares_rows(task: Task) -> bool:
+    return not (task.careful or task.layout.features or is_sparse(task.n, task.layout.rows))
+
+
+def _solve(
+    loss: Likelihood, penalty: Penalty, counts: Array, varies: Array, futile: Array, careful: bool
+) -> tuple[Solution, Any]:
+    """From the class shares. Unless ``careful``, it is not sure of collinear features."""
+    d, log_counts = len(varies), jnp.log(jnp.where(counts > 0, counts, 1.0))
+    intercepts = jnp.diff(log_counts) if len(counts) == 2 else log_counts
+    movable = jnp.append(varies, True) & (counts[-len(intercepts) :, None] > 0)
+    start = Start(jnp.pad(intercepts[:, None], [(0, 0), (d, 0)]), movable, futile)
+    if not newton.is_feasible(d, len(counts)):
+        return lbfgs.minimise(loss, penalty, start), True
+    null, sure = lax.cond(
+        penalty.absent,
+        lambda: _null_space(loss.covariance(), varies, careful),
+        lambda: (jnp.zeros((d, d)) if careful else None, True),
+    )
+    return newton.minimise(loss, penalty, start._replace(futile=futile | ~sure), null), sure
 
 
 def _in_one_pass(sample: Sample) -> _Classes:

@@ -1,24 +1,56 @@
-"""Descent on a convex loss plus Σ λ_j |θ_j|, along the directions that a method proposes.
-
-A proximal step, coordinate by coordinate, says which parameters belong at 0. The others take the
-method's step on their own side of 0, where the penalty is linear, and stop at 0 if they reach it.
-That is Bertsekas's (1982) two-metric projection, and its zeros are exact.
-"""
+"""Descent on a convex loss plus Σ λ_j |θ_j|, along the steps that a method proposes."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
+from jaxbag.core.status import Ending
 from jaxbag.core.tiles import anywhere
 from jaxbag.learners.logistic.likelihood import Parameters
 
+SEPARATED_LOSS = 1e-6
+"""An unpenalised fit stops at this loss, where every row has a probability of 0.999999 or more."""
 _ENOUGH_DESCENT = 1e-4
 _UNRESOLVED = 1e-9
 """A change of the objective by less than this share may be rounding, and the slope judges it."""
+
+
+class Penalty(NamedTuple):
+    """None stands for a 0 that is known at compilation, and spares the steps that it would need."""
+
+    ridge: Any
+    lasso: Any
+
+    @property
+    def absent(self) -> Bool[Array, ""]:
+        return jnp.all(jnp.array([value == 0 for value in jax.tree.leaves(self)], bool))
+
+    def curvature(self, parameters: Parameters) -> Float[Array, " d+1"]:
+        """The ridge's second derivative in each column."""
+        return jnp.asarray(are_slopes(parameters) * (0.0 if self.ridge is None else 2 * self.ridge))
+
+    def added(self, loss: Array, gradient: Array, parameters: Array) -> tuple[Array, Array]:
+        """The loss and its gradient with the ridge's."""
+        pull = self.curvature(parameters) * parameters
+        return loss + (pull * parameters).sum() / 2, gradient + pull
+
+
+class Start(NamedTuple):
+    parameters: Parameters
+    movable: Bool[Array, "C d+1"]
+    futile: Bool[Array, ""]
+    """Whether the member is known to fail, and need keep no other waiting."""
+
+
+class Solution(NamedTuple):
+    parameters: Parameters
+    ending: Int[Array, ""]
+    steps: Int[Array, ""]
 
 
 class Point(NamedTuple):
@@ -28,103 +60,93 @@ class Point(NamedTuple):
     """That of the smooth part."""
 
 
-class Face(NamedTuple):
-    """The side of 0 that each parameter keeps to in one step."""
+class Step(NamedTuple):
+    direction: Parameters
+    promise: Float[Array, ""]
+    """About twice what it gains."""
+    sides: Parameters | None = None
+    """A parameter with a sign here stops at 0 instead of taking the other."""
 
-    signs: Parameters
-    free: Bool[Array, "C d+1"]
-    """Those that are not heading for 0, nor staying there."""
-    slopes: Parameters
-    """The objective's gradient on this side."""
+    def taken(self, start: Parameters, size: Any) -> Parameters:
+        moved = start + size * self.direction
+        return moved if self.sides is None else jnp.where(moved * self.sides < 0, 0.0, moved)
 
 
 class Method(NamedTuple):
     evaluate: Callable[[Parameters], tuple[Array, Parameters, Any]]
-    """The smooth part, its gradient, and its curvature: a matrix's diagonal, and more."""
-    direction: Callable[[Any, Any, Point, Point, Face], tuple[Parameters, Any]]
-    """From its memory, the curvature, the last point and a new one with its face."""
+    """The smooth part, its gradient, and whatever else ``propose`` needs."""
+    propose: Callable[[Any, Any, Point, Point], tuple[Step, Any]]
+    """From its memory, that extra, the last point and a new one, to a step and a new memory."""
     memory: Any
+    no_step: Step
     tolerance: Any
     """The share of the objective that a step must promise to gain."""
-
-
-class Problem(NamedTuple):
-    lasso: Parameters | None
-    movable: Bool[Array, "C d+1"]
-    least_objective: Any
-    """Where to give up on an objective that falls to 0."""
 
 
 class Search(NamedTuple):
     rounds: Array
     steps: Array
     """The rounds in which this member took part."""
-    point: Point
-    signs: Parameters
-    direction: Parameters
     size: Float[Array, ""]
-    promise: Float[Array, ""]
-    """Twice the gain that the direction promises."""
+    memory: Any
+    point: Point
+    step: Step
     slowing: Float[Array, ""]
     """The promise over the one before, after a full step."""
     done: Bool[Array, ""]
-    memory: Any
 
-    def trial(self, lasso: Parameters | None) -> Parameters:
-        moved = self.point.parameters + self.size * self.direction
-        return (
-            moved if lasso is None else jnp.where((lasso > 0) & (moved * self.signs <= 0), 0, moved)
-        )
+    def separated(self, penalty: Penalty) -> Bool[Array, ""]:
+        """Whether the loss has all but vanished."""
+        return penalty.absent & (self.point.objective <= SEPARATED_LOSS)
 
 
-def descend(problem: Problem, method: Method, start: Parameters, done: Array, most: Any) -> Search:
-    """At most so many evaluations. One that gains too little halves the step."""
-    lasso = problem.lasso
+def descend(
+    method: Method, penalty: Penalty, units: Any, start: Parameters, done: Array, most: Any
+) -> Search:
+    """At most so many evaluations, where λ is the lasso times ``units``.
+
+    A step that gains too little is halved.
+    """
+
+    def lasso_of(values: Parameters) -> Any:
+        return 0.0 if penalty.lasso is None else penalty.lasso * (units * values).sum()
+
+    def gains(last: Point, point: Point) -> Bool[Array, ""]:
+        """Armijo's test or, within rounding, Hager and Zhang's (2005) on the slope."""
+        moved, change = point.parameters - last.parameters, point.objective - last.objective
+        kinked = lasso_of(jnp.abs(point.parameters) - jnp.abs(last.parameters))
+        before, after = ((end.gradient * moved).sum() + kinked for end in (last, point))
+        level = (change <= _UNRESOLVED * last.objective) & (after <= -before / 2)
+        return (change <= _ENOUGH_DESCENT * before) | level
 
     def advance(search: Search) -> Search:
-        trial, last = search.trial(lasso), search.point
-        value, gradient, curvature = method.evaluate(trial)
-        point = Point(
-            trial, value + (0 if lasso is None else (lasso * jnp.abs(trial)).sum()), gradient
-        )
-        face = _face(problem, point, curvature[0])
-        direction, memory = method.direction(search.memory, curvature, last, point, face)
-        direction = jnp.where(
-            face.free, direction, 0 if lasso is None else -trial * problem.movable
-        )
-        promise = jnp.abs((face.slopes * direction).sum())
+        trial = search.step.taken(search.point.parameters, search.size)
+        value, gradient, extra = method.evaluate(trial)
+        point = Point(trial, value + lasso_of(jnp.abs(trial)), gradient)
+        step, memory = method.propose(search.memory, extra, search.point, point)
+        accepted = gains(search.point, point) & jnp.isfinite(step.promise) & ~search.done
 
-        slowing = jnp.where(search.size == 1, promise / search.promise, 0.0)
-        done = promise <= method.tolerance * point.objective
-        done |= point.objective <= problem.least_objective
-        accepted = _gains(search, point, lasso) & jnp.isfinite(promise) & ~search.done
-        after = point, face.signs, direction, 1.0, promise, slowing, done
-        before = *search[2:5], search.size * jnp.where(search.done, 1, 0.5), *search[6:9]
-        chosen = jax.tree.map(lambda new, old: jnp.where(accepted, new, old), after, before)
-        return Search(search.rounds + 1, search.steps + ~search.done, *chosen, memory)
+        slowing = jnp.where(search.size == 1, step.promise / search.step.promise, 0.0)
+        done = step.promise <= method.tolerance * point.objective
+        done |= search._replace(point=point).separated(penalty)
+        kept = jax.tree.map(
+            lambda new, old: jnp.where(accepted, new, old),
+            (point, step, slowing, done),
+            search[4:],
+        )
+        size = jnp.where(accepted | search.done, 1.0, search.size / 2)
+        return Search(search.rounds + 1, search.steps + ~search.done, size, memory, *kept)
 
-    zeros, none, count = jnp.zeros_like(start), jnp.asarray(jnp.inf, float), jnp.int32(0)
-    point, one = Point(start, none, zeros), jnp.ones(())
-    search = Search(
-        count, count, point, jnp.sign(start), zeros, one, none, one, done, method.memory
-    )
+    count, one, none = jnp.int32(0), jnp.ones(()), jnp.asarray(jnp.inf, float)
+    point = Point(start, none, jnp.zeros_like(start))
+    search = Search(count, count, one, method.memory, point, method.no_step, one, done)
     return lax.while_loop(lambda s: anywhere(~s.done) & (s.rounds < most), advance, search)
 
 
-def _face(problem: Problem, point: Point, diagonal: Parameters) -> Face:
-    parameters, lasso, slopes = point.parameters, problem.lasso, point.gradient
-    if lasso is None:
-        return Face(jnp.zeros_like(slopes), problem.movable, jnp.where(problem.movable, slopes, 0))
-    signs = jnp.sign(jnp.where(parameters == 0, -slopes, parameters))
-    slopes += lasso * signs
-    free = problem.movable & ((lasso == 0) | (signs * (diagonal * parameters - slopes) > 0))
-    return Face(signs, free, jnp.where(free | (parameters != 0), slopes, 0.0))
+def are_slopes(parameters: Parameters) -> np.ndarray:
+    return np.arange(parameters.shape[1]) < parameters.shape[1] - 1
 
 
-def _gains(search: Search, point: Point, lasso: Parameters | None) -> Bool[Array, ""]:
-    """Armijo's test or, within rounding, Hager and Zhang's (2005) on the slope."""
-    last, penalty = search.point, 0 if lasso is None else lasso * search.signs
-    step, change = point.parameters - last.parameters, point.objective - last.objective
-    before, after = (((end.gradient + penalty) * step).sum() for end in (last, point))
-    level = (change <= _UNRESOLVED * last.objective) & (after <= -before / 2)
-    return (change <= _ENOUGH_DESCENT * before) | level
+def ending(done: Any, separated: Any) -> Int[Array, ""]:
+    code = jnp.where(separated, Ending.SEPARATED, Ending.CONVERGED)
+    return jnp.where(done, code, Ending.STOPPED).astype(jnp.int32)

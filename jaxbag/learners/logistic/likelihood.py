@@ -1,4 +1,4 @@
-"""The negative log likelihood of logistic regression, and its derivatives, a tile of rows at a time.
+"""The negative log likelihood and its derivatives, a tile of rows at a time.
 
 Parameters are C lines of d slopes and an intercept. Two classes have one line, the log odds of the
 second, and more have one each.
@@ -39,7 +39,7 @@ class Likelihood:
     def with_gradient(self, parameters: Parameters) -> tuple[Array, Parameters]:
         def of_tile(tile: Sample) -> tuple[Array, Array]:
             loss, residuals, _ = self._terms(tile, parameters)
-            return loss, residuals @ _design(tile)
+            return loss, _by_column(residuals, tile.X)
 
         return self._add_up(of_tile, parameters.shape[1] // 4)
 
@@ -53,7 +53,7 @@ class Likelihood:
                 mixed = -gather(shares * tile.weights, pairs[0]) * gather(shares, pairs[1])
                 own = gather(curvatures, pairs[0])
                 curvatures = jnp.where((pairs[0] == pairs[1])[:, None], own, mixed)
-            return loss, residuals @ _design(tile), self._products(tile, curvatures)
+            return loss, _by_column(residuals, tile.X), self._products(tile, curvatures)
 
         loss, gradient, products = self._add_up(of_tile, self._width(C))
         lines, columns = _positions(C), self._columns(C)
@@ -65,7 +65,7 @@ class Likelihood:
 
         def of_tile(tile: Sample) -> tuple[Array, Array]:
             curvatures = self._terms(tile, parameters)[2][1]
-            return curvatures @ _design(tile), curvatures @ _design(tile) ** 2
+            return _by_column(curvatures, tile.X), _by_column(curvatures, tile.X**2)
 
         return self._add_up(of_tile, parameters.shape[1] // 4)
 
@@ -102,8 +102,8 @@ class Likelihood:
         return (weights * losses).sum(), weights * residuals, (shares, weights * variances)
 
     def _products(self, rows: Sample, weights: Float[Array, "a n"]) -> Float[Array, "a b"]:
-        """For each line of weights, the weighted products of columns, as ``_columns`` finds them."""
-        design = _design(rows)
+        """For each line of weights, the products of columns, where ``_columns`` finds them."""
+        design = jnp.pad(rows.X, [(0, 0), (0, 1)], constant_values=1.0)
         if not self._has_table(len(weights)):
             return ((design.T * weights) @ design).reshape(1, -1)
         first, second = np.triu_indices(design.shape[1])
@@ -128,8 +128,9 @@ class Likelihood:
         return self.sample.add_up(term, rows_a_tile(max(width, 1)))
 
 
-def _design(rows: Sample) -> Float[Array, "n d+1"]:
-    return jnp.pad(rows.X, [(0, 0), (0, 1)], constant_values=1.0)
+def _by_column(values: Float[Array, "C n"], X: Float[Array, "n d"]) -> Parameters:
+    """The sums of the values times each feature, and times the intercept's column of ones."""
+    return jnp.concatenate([values @ X, values.sum(1, keepdims=True)], 1)
 
 
 def _positions(size: int) -> np.ndarray:

@@ -1,0 +1,115 @@
+"""Newton's method, for a small Hessian. Under a lasso each step solves a quadratic lasso exactly."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from jaxbag.core import linalg
+from jaxbag.core.arithmetic import reciprocal, total
+from jaxbag.core.tiles import anywhere
+from jaxbag.learners.logistic import descent
+from jaxbag.learners.logistic.descent import Method, Penalty, Point, Solution, Start, Step
+from jaxbag.learners.logistic.likelihood import Likelihood, Parameters, n_lines
+
+MOST_STEPS = 1000
+_PLAIN_TOLERANCE, _TOLERANCE = 1e-12, 1e-17
+_LINEAR_RATE = 0.1
+"""Toward a maximum, a step's promise falls quadratically. Where there is none, it falls by 1/e."""
+_DAMPING, _LASSO_DAMPING = 1e-14, 1e-10
+
+
+def is_feasible(d: int, n_classes: int) -> bool:
+    return d <= 256 and n_lines(n_classes) * (d + 1) <= 520
+
+
+def minimise(
+    likelihood: Likelihood, penalty: Penalty, start: Start, null: Float[Array, "d d"] | None
+) -> Solution:
+    """``null`` is 0 on exactly those slopes that the solution may have."""
+    (C, width), slopes = start.parameters.shape, descent.are_slopes(start.parameters)
+    diagonal = np.eye(C * width, dtype=bool)
+
+    def evaluate(parameters: Parameters) -> tuple[Array, Parameters, Array]:
+        loss, gradient, hessian = likelihood.with_hessian(parameters)
+        hessian += diagonal * jnp.tile(penalty.curvature(parameters), C)
+        return *penalty.added(loss, gradient, parameters), hessian
+
+    def propose(_: None, hessian: Array, last: Point, point: Point) -> tuple[Step, None]:
+        curvatures = total(jnp.where(diagonal, hessian, 0.0)).reshape(C, width)
+        # Directions that change nothing are given a curvature, so that no step takes them.
+        if C > 1:
+            shifts = ~slopes | (penalty.lasso is None or penalty.lasso == 0)
+            hessian += jnp.tile(jnp.diag(total(curvatures) / C**2 * shifts), (C, C))
+        if null is not None:
+            sizes = (curvatures[:, :-1] * reciprocal(null.diagonal())).max(1)
+            hessian += jnp.kron(jnp.diag(sizes), jnp.pad(null, (0, 1)))
+
+        scales = jnp.where(start.movable, jnp.sqrt(reciprocal(curvatures)), 0.0).ravel()
+        damping = _DAMPING * len(scales) + (0 if penalty.lasso is None else _LASSO_DAMPING)
+        matrix = hessian * scales * scales[:, None] + diagonal * jnp.where(scales > 0, damping, 1)
+        gradient, here = point.gradient.ravel() * scales, point.parameters.ravel()
+        if penalty.lasso is None:
+            step = -linalg.solve(matrix, gradient)
+            return Step((step * scales).reshape(C, width), jnp.abs(total(step * gradient))), None
+        scaled, lasso = here * reciprocal(scales), penalty.lasso * np.tile(slopes, C) * scales
+        step = _quadratic_lasso(matrix, gradient, scaled, lasso)
+        direction = jnp.where(step == -scaled, -here, step * scales).reshape(C, width)
+        return Step(direction, jnp.abs(step @ matrix @ step)), None
+
+    no_step = Step(jnp.zeros_like(start.parameters), jnp.asarray(jnp.inf, float))
+    tolerance = jnp.where(penalty.absent, _PLAIN_TOLERANCE, _TOLERANCE)
+    method = Method(evaluate, propose, None, no_step, tolerance)
+    end = descent.descend(method, penalty, slopes, start.parameters, start.futile, MOST_STEPS)
+    separated = end.separated(penalty) | (penalty.absent & (end.slowing > _LINEAR_RATE))
+    parameters = end.step.taken(end.point.parameters, end.done & ~separated)
+    return Solution(parameters, descent.ending(end.done, separated), end.steps)
+
+
+class _Face(NamedTuple):
+    rounds: Array
+    step: Float[Array, " P"]
+    signs: Float[Array, " P"]
+    """The side that each penalised parameter keeps to, and 0 for one that stays at 0."""
+    done: Bool[Array, ""]
+
+
+def _quadratic_lasso(matrix: Array, gradient: Array, here: Array, lasso: Array) -> Array:
+    """The step δ that minimises g′δ + ½ δ′Hδ + Σ λ_j |θ_j + δ_j|, by an active set.
+
+    With signs fixed it is a linear system. Its solution is followed until a parameter reaches 0 and
+    drops out. Once none does, those that are pulled away from 0 join.
+    """
+
+    def value(step: Array) -> Array:
+        return step @ (gradient + matrix @ step / 2) + lasso @ (
+            jnp.abs(here + step) - jnp.abs(here)
+        )
+
+    def improve(face: _Face) -> _Face:
+        free = (face.signs != 0) | (lasso == 0)
+        slopes = jnp.where(free, gradient + matrix @ face.step + lasso * face.signs, 0.0)
+        move = -linalg.solve(jnp.where(free & free[:, None], matrix, np.eye(len(free))), slopes)
+        inward = (lasso > 0) & (move * face.signs < 0)
+        to_zero = jnp.where(inward, jnp.abs((here + face.step) / move), jnp.inf)
+
+        def moved(size: Any) -> Array:
+            return jnp.where(to_zero <= size, -here, face.step + size * move)
+
+        # Dropping at once all that would cross is quicker, where it is no worse.
+        first = jnp.minimum(to_zero.min(), 1)
+        size = jnp.where(value(moved(1.0)) < value(moved(first)), 1.0, first)
+        step, settled = moved(size), to_zero.min() > 1
+        pull = gradient + matrix @ step
+        joins = settled & ~free & (jnp.abs(pull) > lasso * (1 + 1e-11))
+        signs = jnp.where(joins, -jnp.sign(pull), jnp.where(to_zero <= size, 0.0, face.signs))
+        done = face.done | (settled & ~joins.any()) | ~jnp.isfinite(move.sum())
+        return _Face(face.rounds + 1, jnp.where(face.done, face.step, step), signs, done)
+
+    def unfinished(face: _Face) -> Array:
+        return anywhere(~face.done) & (face.rounds < 10 * len(here))
+
+    face = _Face(jnp.int32(0), jnp.zeros_like(here), jnp.sign(here), jnp.asarray(False))
+    return lax.while_loop(unfinished, improve, face).step
