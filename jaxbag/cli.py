@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import importlib
 import io
 import os
 import signal
@@ -13,6 +14,7 @@ from pathlib import Path
 from jaxbag import __version__
 
 _INTERRUPTED = 130
+_REPETITIONS = {"ripley": 10_000, "ripley-trees": 1000}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -42,10 +44,15 @@ def _parser() -> argparse.ArgumentParser:
     run = parser.add_subparsers(dest="command", required=True).add_parser(
         "run",
         help="run a study",
-        description="Run a study, print its table, and write summary.csv and figure5.png.",
+        description="Run a study, print its table, and write summary.csv and a figure.",
     )
-    run.add_argument("study", choices=["ripley"], help="ripley: the chapter's comparison of rules")
-    run.add_argument("--repetitions", type=int, default=10_000, metavar="N", help="default: 10000")
+    run.add_argument(
+        "study",
+        choices=_REPETITIONS,
+        help="ripley: the chapter's comparison of rules for LDA; ripley-trees: the same for trees",
+    )
+    defaults = ", ".join(f"{count} for {name}" for name, count in _REPETITIONS.items())
+    run.add_argument("--repetitions", type=int, metavar="N", help=f"default: {defaults}")
     run.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     run.add_argument(
         "--out",
@@ -59,12 +66,13 @@ def _parser() -> argparse.ArgumentParser:
 def _run(options: argparse.Namespace) -> None:
     # The imports make many objects that all stay, so searching them for garbage only costs time.
     gc.disable()
-    from jaxbag.report import ripley
-
+    report = importlib.import_module(f"jaxbag.report.{options.study.replace('-', '_')}")
     gc.freeze()
     gc.enable()
 
-    study = ripley.study(options.repetitions, options.seed)
+    if options.repetitions is None:
+        options.repetitions = _REPETITIONS[options.study]
+    study = report.study(options.repetitions, options.seed)
     folder = options.out or _default_folder(options)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -75,17 +83,19 @@ def _run(options: argparse.Namespace) -> None:
         ) from None
 
     result = study.run(progress=sys.stderr.isatty())
-    print(ripley.table(result), flush=True)
+    print(report.table(result), flush=True)
     picture = io.BytesIO()
-    ripley.figure(result).savefig(picture, format="png", dpi=130)
+    report.figure(result).savefig(picture, format="png", dpi=130)
     _write(folder / "summary.csv", result.summary().to_csv(index=False).encode())
-    _write(folder / "figure5.png", picture.getvalue())
-    print(f"\nWrote summary.csv and figure5.png to {folder}")
+    _write(folder / report.FIGURE, picture.getvalue())
+    print(f"\nWrote summary.csv and {report.FIGURE} to {folder}")
 
 
 def _default_folder(options: argparse.Namespace) -> Path:
     """One folder for each set of options, so that a quick trial never replaces a long run."""
-    repetitions = f"-{options.repetitions}" if options.repetitions != 10_000 else ""
+    repetitions = (
+        f"-{options.repetitions}" if options.repetitions != _REPETITIONS[options.study] else ""
+    )
     seed = f"-seed{options.seed}" if options.seed else ""
     return Path("results", f"{options.study}{repetitions}{seed}")
 

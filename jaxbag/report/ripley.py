@@ -14,6 +14,7 @@ from jaxbag.study.study import Study
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+FIGURE = "figure5.png"
 SIZES = (75, 100, 200)
 _PUBLISHED_LDA = 0.108
 _PUBLISHED = {(75, "vote"): 0.106, (75, "average"): 0.106, (75, "distance"): 0.103}
@@ -52,7 +53,7 @@ def table(result: Result) -> str:
         _line(
             "",
             "lda",
-            _percent(summary.error[SIZES[0], "lda"]),
+            percent(summary.error[SIZES[0], "lda"]),
             "",
             "",
             "",
@@ -63,13 +64,13 @@ def table(result: Result) -> str:
         lines.append("")
         for name in _STYLES:
             ours, paired = summary.loc[m].loc[name], against_vote[name].loc[m]
-            difference = [_percent(paired["difference"], "+.3"), _percent(paired["mcse"], ".4")]
+            difference = [percent(paired["difference"], "+.3"), percent(paired["mcse"], ".4")]
             lines.append(
                 _line(
                     str(m),
                     name,
-                    _percent(ours["error"]),
-                    _percent(ours["mcse"], ".4"),
+                    percent(ours["error"]),
+                    percent(ours["mcse"], ".4"),
                     *(["", ""] if name == "vote" else difference),
                     f"{100 * _PUBLISHED[m, name]:.1f}" if (m, name) in _PUBLISHED else "",
                 )
@@ -82,7 +83,7 @@ def _line(m: str, method: str, *figures: str) -> str:
     return f"{m:>4}  {method:<19}{''.join(cells)}".rstrip()
 
 
-def _percent(fraction: float, form: str = ".3") -> str:
+def percent(fraction: float, form: str = ".3") -> str:
     return "" if pd.isna(fraction) else f"{100 * fraction:{form}f}"
 
 

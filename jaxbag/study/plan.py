@@ -9,15 +9,16 @@ import numpy as np
 
 from jaxbag.core.costs import Task
 from jaxbag.core.domain import Box
-from jaxbag.core.protocols import Learner
+from jaxbag.core.protocols import HasBoundary, Learner
 from jaxbag.core.tiles import even_tiles
 from jaxbag.ensemble import sizes
 from jaxbag.ensemble.resample import Scheme
 from jaxbag.estimators.bagging import Recipe
 from jaxbag.study.kernel import Shape
 
-_NUMBERS_A_COMPILATION = 2**29
-"""About as many numbers as can be gathered in the time that one compilation takes."""
+_COMPILATION = 2**35
+"""About as many operations as take the time of one compilation."""
+_LOOP_PASSES = 10
 
 
 class Dimensions(NamedTuple):
@@ -53,7 +54,7 @@ def plan(
         groups[_fingerprint(recipe.learner), recipe.n_members, _fingerprint(recipe.scheme)].append(
             position
         )
-    capacities = _capacities(recipes, dimensions.d, repetitions)
+    capacities = _capacities(recipes, dimensions, repetitions)
 
     jobs = []
     for positions in groups.values():
@@ -63,10 +64,11 @@ def plan(
         learner, n_members, scheme, _, _ = recipes[positions[0]]
         block, tile = 1, 1
         if scheme is not None:
-            capacity = capacities[scheme.m, scheme.layout.wide]
+            capacity = capacities[positions[0]]
             scheme = scheme.resized(dimensions.n, capacity, scheme.n_features)
             task = Task(*dimensions[:3], scheme.layout)
-            block, tile = _block_and_tile(learner, task, n_members, dimensions.n_test, block_size)
+            scored = dimensions.n_test, any(rule.needs is HasBoundary for rule in rules)
+            block, tile = _block_and_tile(learner, task, n_members, *scored, block_size)
         from_data = tuple(isinstance(domain, str) for domain in domains)
         job = Job(
             Shape(n_members, rules, from_data, curves, block, tile),
@@ -85,34 +87,46 @@ def _fingerprint(settings: Any) -> Hashable:
     return structure, tuple(np.asarray(leaf).tobytes() for leaf in leaves)
 
 
-def _capacities(recipes: Sequence[Recipe], d: int, repetitions: int) -> dict[tuple[int, bool], int]:
+def _capacities(
+    recipes: Sequence[Recipe], dimensions: Dimensions, repetitions: int
+) -> dict[int, int]:
     """Pad a resample to a larger one's size wherever that costs less than compiling for it."""
-    members = repetitions * max(recipe.n_members for recipe in recipes)
-    schemes = [recipe.scheme for recipe in recipes if recipe.scheme is not None]
-    capacities: dict[tuple[int, bool], int] = {}
-    largest: dict[bool, int] = {}
-    kinds = {(scheme.m, scheme.layout.wide) for scheme in schemes}
-    for m, wide in sorted(kinds, reverse=True):
-        capacity = largest.setdefault(wide, m)
-        if members * (capacity - m) * d * min(d, capacity) > _NUMBERS_A_COMPILATION:
-            largest[wide] = m
-        capacities[m, wide] = largest[wide]
+
+    def operations(recipe: Recipe, rows: int) -> int:
+        layout = recipe.scheme.resized(dimensions.n, rows, recipe.scheme.n_features).layout
+        costs = sizes.to_fit(recipe.learner, Task(*dimensions[:3], layout))
+        return repetitions * recipe.n_members * costs.operations
+
+    bagged = [position for position, recipe in enumerate(recipes) if recipe.scheme is not None]
+    capacities: dict[int, int] = {}
+    largest: dict[Hashable, int] = {}
+    for position in sorted(bagged, key=lambda position: -recipes[position].scheme.m):
+        recipe, m = recipes[position], recipes[position].scheme.m
+        kind = jax.tree.structure(recipe.learner), recipe.scheme.layout.wide, recipe.n_members
+        if operations(recipe, largest.setdefault(kind, m)) - operations(recipe, m) > _COMPILATION:
+            largest[kind] = m
+        capacities[position] = largest[kind]
     return capacities
 
 
 def _block_and_tile(
-    learner: Learner, task: Task, n_members: int, n_test: int, block_size: int | None
+    learner: Learner,
+    task: Task,
+    n_members: int,
+    n_test: int,
+    boundary: bool,
+    block_size: int | None,
 ) -> tuple[int, int]:
     """Repetitions in one call, and in one batch within it. Neither depends on a study's length."""
     device, d, K = sizes.device_sizes(), task.d, task.n_classes
     # Any member may need the careful fit. About a quarter of its memory is in use at one moment.
     costs = sizes.to_fit(learner, task._replace(careful=True))
     fitting = n_members * (costs.working // 4)
-    classifying = sizes.to_classify(learner, d, K, costs.stored, boundary=True)
+    classifying = sizes.to_classify(learner, d, K, costs.stored, boundary)
     scoring = min(n_test, classifying.rows_a_tile) * classifying.a_row
     tile = min(max(device.cache // (fitting + scoring), 1), device.repetitions)
     if block_size is not None:
         return block_size, even_tiles(block_size, tile)[1]
     work = max(fitting * min(d, task.layout.rows), n_members * costs.operations // 200)
-    work += n_members * n_test * (d + K)
+    work += n_members * n_test * (d + K) * (1 + _LOOP_PASSES * classifying.loops)
     return tile * max(min(device.block // work, device.repetitions) // tile, 1), tile

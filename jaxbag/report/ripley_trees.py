@@ -1,0 +1,83 @@
+"""The chapter's claim for trees, on Ripley's data: that Manhattan weights beat the vote."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from jaxbag import datasets
+from jaxbag.estimators.bagging import Bagging
+from jaxbag.estimators.tree import Tree
+from jaxbag.report.ripley import percent
+from jaxbag.study.designs import Holdout
+from jaxbag.study.result import Result
+from jaxbag.study.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FIGURE = "trees.png"
+SIZES, DEPTHS = (30, 75, 250), (1, 2, 3, 4, 6)
+_DEPTH = "estimator__max_depth"
+_STYLES = ("#0072B2", "o", "-"), ("#D55E00", "s", "--"), ("#009E73", "^", "-.")
+
+
+def study(repetitions: int, seed: int) -> Study:
+    """The vote and Manhattan weights over 50 trees, at each depth and resample size."""
+    return Study(
+        Holdout(*datasets.ripley()),
+        {rule: Bagging(Tree(), rule=rule) for rule in ("vote", "distance")},
+        grid={"max_samples": SIZES, _DEPTH: DEPTHS},
+        repetitions=repetitions,
+        seed=seed,
+    )
+
+
+def table(result: Result) -> str:
+    """The comparison as text, with the cells in which either rule is clearly ahead."""
+    cells, repetitions = _cells(result), result.summary().repetitions.max()
+    lines = [
+        "Bagged trees on Ripley's data: test error in %, with the paired difference",
+        f"50 members, {repetitions:,} repetitions",
+        "",
+        _line("m", "depth", "vote", "distance", "difference", "s.e."),
+    ]
+    for (m, depth), cell in cells.iterrows():
+        lines += [""] * (depth == DEPTHS[0])
+        errors = map(percent, (cell["vote"], cell["distance"]))
+        lines.append(_line(m, depth, *errors, percent(cell.difference, "+.3"), percent(cell.mcse)))
+    better, worse = (cells.high < 0).sum(), (cells.low > 0).sum()
+    verdict = (
+        f"By its 95% interval, distance is better in {better} of {len(cells)} cells, "
+        f"and worse in {worse}.\nThat interval covers the resampling alone, not other data."
+    )
+    return "\n".join([*lines, "", verdict])
+
+
+def figure(result: Result) -> "Figure":
+    """The paired difference against the depth, with a line for each resample size."""
+    from matplotlib.figure import Figure
+
+    cells, picture = 100 * _cells(result), Figure(figsize=(7, 4.4), layout="constrained")
+    panel = picture.subplots()
+    for m, (colour, marker, dashes) in zip(SIZES, _STYLES, strict=True):
+        own = cells.loc[m]
+        style = {"color": colour, "marker": marker, "linestyle": dashes, "capsize": 3}
+        panel.errorbar(
+            own.index, own.difference, own.high - own.difference, label=f"m = {m}", **style
+        )
+    panel.axhline(0, color="0.6", linewidth=1, zorder=0)
+    panel.set(xlabel="depth", xticks=DEPTHS, ylabel="error of distance − vote (percentage points)")
+    panel.set_title("Bagged trees on Ripley's data: below 0, distance wins (95% intervals)")
+    panel.legend(frameon=False)
+    return picture
+
+
+def _cells(result: Result) -> pd.DataFrame:
+    keys = ["max_samples", _DEPTH]
+    errors = result.summary().pivot(index=keys, columns="method", values="error")
+    return errors.join(result.compare("distance", "vote").set_index(keys))
+
+
+def _line(*cells: object) -> str:
+    widths = 4, 7, 9, 10, 12, 8
+    return "".join(f"{cell:>{width}}" for cell, width in zip(cells, widths, strict=True)).rstrip()
