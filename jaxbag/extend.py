@@ -15,6 +15,7 @@ from jaxbag.core.protocols import (
 )
 from jaxbag.core.sample import Sample
 from jaxbag.core.status import Ending, Status
+from jaxbag.core.tiles import one_at_a_time
 from jaxbag.estimators.base import SingleEstimator
 
 __all__ = [
@@ -37,4 +38,5 @@ __all__ = [
     "ballot",
     "choose",
     "indicators",
+    "one_at_a_time",
 ]

@@ -11,6 +11,11 @@ from jaxbag import datasets
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
+def pytest_collection_modifyitems(items):
+    """Tests that count compilations empty JAX's caches, so they go before those that fill them."""
+    items.sort(key=lambda item: "compilations" not in item.fixturenames)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def shared_compilations(tmp_path_factory, worker_id):
     """Compiling takes most of the suite's time, so the workers of one run share what they make."""

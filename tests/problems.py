@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from jaxbag import LDA, QDA, Bagging, Logistic, Status, Tree, reference
+
 COMBINATIONS = [
     ("vote", None),
     ("average", None),
@@ -12,6 +14,43 @@ COMBINATIONS = [
 ]
 RULES = "vote", "average", "posterior", "distance"
 A = np.array([[0.0], [1], [2], [4], [5], [6]]), np.array([0, 0, 0, 1, 1, 1])
+
+TWINS = {
+    LDA: reference.fit_lda,
+    QDA: reference.fit_qda,
+    Logistic: reference.fit_logistic,
+    Tree: reference.fit_tree,
+}
+
+
+def column(*values):
+    return np.array(values, float)[:, None]
+
+
+def assert_equals_twin(
+    learner, X, y, Z, indices, combinations, domain="data", max_features=1.0, atol=1e-9
+):
+    """A bag of the learner against the NumPy reference on the same resamples. Returns both."""
+    settings = learner.get_params()
+    settings = {key: settings[key] for key in settings.keys() - {"max_memory", "n_components"}}
+    bag = Bagging(learner, max_features=max_features, domain=domain, random_state=0)
+    bag.fit(X, y, indices=indices)
+    twin = TWINS[type(learner)]
+    members = reference.fit_members(X, y, indices, bag.estimators_features_, twin, **settings)
+    assert np.sum(bag.status_ == Status.OK) == len(members)
+    box = reference.bounding_box(X) if isinstance(domain, str) else domain
+    for rule, metric in combinations:
+        expected = reference.predict_proba(members, Z, rule, metric, box)
+        combined = bag.with_rule(rule, metric)
+        np.testing.assert_allclose(
+            combined.predict_proba(Z), expected, rtol=0, atol=atol, err_msg=f"{rule} {metric}"
+        )
+        if y.max() > 1 and rule != "distance":
+            continue  # only two classes have a path of their own to the choice
+        second, first = np.sort(expected)[:, -2:].T
+        decided = (first - second > atol) | (rule == "vote")
+        np.testing.assert_array_equal(combined.predict(Z)[decided], expected.argmax(1)[decided])
+    return bag, members
 
 
 def gaussian(n, d, n_classes, seed=0, n_test=40):

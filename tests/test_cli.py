@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from jaxbag.cli import main
-from jaxbag.report import ripley
+from jaxbag.report import ripley, ripley_trees
 
 PROJECT = Path(__file__).parent.parent
 
@@ -49,6 +49,18 @@ def test_the_figure_draws_the_recorded_curves():
     curve = result.curves().query("max_samples == 100 and method == 'vote'")
     assert panel.get_title() == "m = 100"
     assert list(line.get_ydata()) == (100 * curve.error).tolist()
+
+
+def test_the_tree_study_reports_its_summary(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(ripley_trees, "DEPTHS", (2, 4))  # which share a compilation
+    assert main(["run", "ripley-trees", "--repetitions", "20", "--out", str(tmp_path)]) == 0
+    errors = pd.read_csv(tmp_path / "summary.csv").query("max_samples == 30").error[2:] * 100
+    line = next(
+        line for line in capsys.readouterr().out.splitlines() if line.startswith("  30      4")
+    )
+    vote, distance = errors
+    assert line.split()[2:5] == [f"{vote:.3f}", f"{distance:.3f}", f"{distance - vote:+.3f}"]
+    assert matplotlib.image.imread(tmp_path / "trees.png").std() > 0
 
 
 def test_one_repetition_passes_no_verdict(tmp_path, capsys):

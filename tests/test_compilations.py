@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from jaxbag import LDA, Bagging
+from jaxbag import LDA, QDA, Bagging, Logistic, Tree
 from tests.problems import gaussian
 
 
@@ -36,6 +36,22 @@ def test_a_search(compilations, values):
     for value in tried:
         Bagging().set_params(**{name: value}).fit(X, y).predict(Z)
     assert len(compilations) <= 4
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        lambda i: QDA(None, i / 10, 1 / i),
+        lambda i: Logistic(i, 1 / i),
+        lambda i: Tree(2 + i % 3, i),
+    ],
+    ids=["QDA", "Logistic", "Tree"],
+)
+def test_the_other_learners_settings(compilations, learner):
+    X, y, _, _ = gaussian(249, 2, 2)
+    for i in range(1, 10):
+        Bagging(learner(i)).fit(X[: 200 + i], y[: 200 + i])
+    assert len(compilations) == 1
 
 
 def test_a_learning_curve_and_prediction_batches(compilations):

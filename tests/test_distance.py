@@ -1,13 +1,22 @@
 """The weight D_b of E7 against the chapter's own method: a search over a grid."""
 
+import jax
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from scipy.stats import multivariate_normal
 
-from jaxbag import Bagging, functional, reference
+from jaxbag import QDA, Bagging, Tree, functional, reference
 from tests.problems import gaussian, resamples
 
 STEPS = 601
+
+
+def exact_distances(estimator, X, y, Z, metric):
+    """From each row to the boundary of one model."""
+    ensemble = estimator.fit(X, y)._ensemble
+    with jax.enable_x64(True):
+        return np.asarray(functional.distance_weights(ensemble, Z, metric, None))[0]
 
 
 def searched(member, Z, low, high, metric, with_edge):
@@ -40,6 +49,69 @@ def test_weights_match_a_grid_search(float64, n_classes, metric, domain):
         found, error = searched(member, Z, low - margin, high + margin, metric, bool(domain))
         assert error < 0.1 * found.max()
         assert np.all((exact <= found + 1e-12) & (found <= exact + error))
+
+
+def first_change(member, z, directions, furthest):
+    """Along each direction, how far from z the class first changes, by a scan and then bisection."""
+
+    def differs(lengths):
+        return member(z + (lengths[..., None] * directions).reshape(-1, len(z))).reshape(
+            lengths.shape
+        ) != member(z[None])
+
+    steps = np.linspace(0, furthest, 60)[:, None] * np.ones(len(directions))
+    changed = differs(steps)
+    high = np.where(changed.any(0), steps[changed.argmax(0), 0], np.inf)
+    low, found = (high - furthest / 59).clip(max=furthest), high < np.inf
+    high = high.clip(max=furthest)
+    for _ in range(25):
+        there = differs((low + high) / 2)
+        low, high = np.where(there, low, (low + high) / 2), np.where(there, (low + high) / 2, high)
+    return np.where(found, high, np.inf)
+
+
+@pytest.mark.parametrize("d", [2, 3])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_qda_distances_match_a_search_in_every_direction(d, n_classes):
+    X, y, Z, _ = gaussian(45, d, n_classes, n_test=6)
+    X[y == 0] = X.mean(0) + (X[y == 0] - X.mean(0)) / 2
+    Z[0] = X[y == 0].mean(0)  # well inside a closed boundary, where many points are about as near
+    gaussians = [
+        multivariate_normal(X[y == k].mean(0), np.cov(X[y == k].T)) for k in range(n_classes)
+    ]
+    S = np.average([one.cov for one in gaussians], axis=0, weights=np.bincount(y) - 1)
+
+    def classify(rows):
+        return (
+            np.column_stack([g.logpdf(rows) for g in gaussians]) + np.log(np.bincount(y))
+        ).argmax(1)
+
+    rng, root = np.random.default_rng(0), np.linalg.cholesky(S)
+    for z, exact in zip(Z, exact_distances(QDA(), X, y, Z, "mahalanobis"), strict=True):
+        best = np.zeros(d)
+        for width in 1, 0.1, 0.01, 0.001:
+            directions = best + width * rng.normal(size=(500, d))
+            directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+            lengths = first_change(classify, z, directions @ root.T, 8)
+            best = directions[lengths.argmin()]
+        assert exact == pytest.approx(lengths.min(), rel=1e-5)
+
+
+@pytest.mark.parametrize("d", [2, 3])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_tree_distances_match_a_search_of_every_cell(d, n_classes):
+    X, y, Z, _ = gaussian(90, d, n_classes, n_test=20)
+    tree = Tree().fit(X, y)
+    cuts = [tree.split_thresholds_[tree.split_features_ == j] for j in range(d)]
+    for metric, norm in [("manhattan", "cityblock"), ("euclidean", "euclidean")][: 1 + (d == 3)]:
+        for z, exact in zip(Z, exact_distances(Tree(), X, y, Z, metric), strict=True):
+            # In each feature, the nearest point of another class lies at z's value or beside a cut.
+            axes = [
+                np.r_[value, cut - 1e-9, cut + 1e-9] for value, cut in zip(z, cuts, strict=True)
+            ]
+            grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, d)
+            others = grid[tree.predict(grid) != tree.predict([z])]
+            assert exact == pytest.approx(cdist([z], others, norm).min(), abs=1e-8)
 
 
 def test_the_vote_decides_on_and_outside_the_edge(ripley):

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_info
 
-from jaxbag import LDA, Bagging
+from jaxbag import LDA, QDA, Bagging, Logistic, Tree
 
 BOTH = pytest.mark.parametrize(
     "estimator", [LDA(), Bagging(oob_score=True, random_state=0)], ids=["single", "bagged"]
@@ -26,10 +26,24 @@ BOTH = pytest.mark.parametrize(
 NO_BOOTSTRAP_CAN = {
     "check_sample_weight_equivalence_on_dense_data": "a resample has as many rows as X"
 }
+SINGULAR_CLASSES = dict.fromkeys(NO_BOOTSTRAP_CAN, "its 15 rows of 30 features need shrinkage")
 
 
-@pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning", "ignore:Skipping check")
-@pytest.mark.parametrize(("estimator", "exempt"), [(LDA(), {}), (Bagging(), NO_BOOTSTRAP_CAN)])
+@pytest.mark.filterwarnings(
+    "ignore::jaxbag.FailedMembersWarning", "ignore:Skipping check", "ignore:.*separates perfectly"
+)
+@pytest.mark.parametrize(
+    ("estimator", "exempt"),
+    [
+        (LDA(), {}),
+        (Bagging(), NO_BOOTSTRAP_CAN),
+        (Logistic(), {}),
+        (Tree(), {}),
+        (QDA(shrinkage=0.1), {}),
+        (QDA(), SINGULAR_CLASSES),
+    ],
+    ids=lambda value: "" if isinstance(value, dict) else repr(value),
+)
 def test_scikit_learns_own_checks(estimator, exempt):
     results = check_estimator(estimator, expected_failed_checks=exempt)
     assert sum(result["status"] == "passed" for result in results) > 50

@@ -10,11 +10,7 @@ import pytest
 from scipy.special import expit, softmax
 
 from jaxbag import LDA, Bagging, FailedMembersWarning, Status
-from tests.problems import RULES, A, gaussian
-
-
-def column(*values):
-    return np.array(values, float)[:, None]
+from tests.problems import RULES, A, column, gaussian
 
 
 @pytest.fixture(params=["single", "posterior", "average"])

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from jaxbag import LDA, Bagging, Status, reference
+from jaxbag import LDA, Bagging, reference
 from jaxbag.ensemble import sizes
-from tests.problems import COMBINATIONS, gaussian, resamples
+from tests.problems import COMBINATIONS, assert_equals_twin, gaussian, resamples
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
 
@@ -13,22 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
 def assert_equals_reference(
     X, y, Z, indices, combinations=COMBINATIONS, domain="data", max_features=1.0, **settings
 ):
-    bag = Bagging(LDA(**settings), max_features=max_features, domain=domain, random_state=0)
-    bag.fit(X, y, indices=indices)
-    members = reference.fit_members(X, y, indices, bag.estimators_features_, **settings)
-    assert np.sum(bag.status_ == Status.OK) == len(members)
-    box = reference.bounding_box(X) if isinstance(domain, str) else domain
-    for rule, metric in combinations:
-        expected = reference.predict_proba(members, Z, rule, metric, box)
-        combined = bag.with_rule(rule, metric)
-        np.testing.assert_allclose(
-            combined.predict_proba(Z), expected, rtol=0, atol=1e-9, err_msg=f"{rule} {metric}"
-        )
-        if y.max() > 1 and rule != "distance":
-            continue  # only two classes have a path of their own to the choice
-        second, first = np.sort(expected)[:, -2:].T
-        decided = (first - second > 1e-9) | (rule == "vote")
-        np.testing.assert_array_equal(combined.predict(Z)[decided], expected.argmax(1)[decided])
+    assert_equals_twin(LDA(**settings), X, y, Z, indices, combinations, domain, max_features)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +76,7 @@ def test_settings(n, d, n_classes, m, settings):
     ("n", "d", "n_classes", "m"),
     [
         pytest.param(80, 2, 2, 5000, id="long resamples"),
-        pytest.param(900, 9, 4, 50, id="sparse resamples"),
+        pytest.param(2100, 9, 4, 50, id="sparse resamples"),
         pytest.param(700, 50, 3, 600, id="table in tiles"),
         pytest.param(40, 50, 3, 200, id="wide, with long resamples"),
         pytest.param(60, 300, 2, 60, id="wide, with the shared table in tiles"),

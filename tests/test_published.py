@@ -1,10 +1,11 @@
-"""LDA against R's MASS and against published tables."""
+"""The learners against R and against published tables."""
 
 import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix
 
-from jaxbag import LDA, Bagging, reference
+from jaxbag import LDA, QDA, Bagging, Logistic, reference
+from tests.problems import TWINS
 
 
 def test_ripley_errors(ripley):
@@ -25,22 +26,51 @@ def split(name, published, ripley):
 
 
 @pytest.mark.parametrize("name", ["synth", "vowel", "smarket"])
-def test_posteriors_match_r(name, published, ripley):
+@pytest.mark.parametrize("kind", [LDA, QDA, Logistic])
+def test_posteriors_match_r(kind, name, published, ripley):
     X, y, X_test, _ = split(name, published, ripley)
-    expected = published(f"expected/{name}_lda_test_posterior")
-    lda = LDA().fit(X, y)
-    assert [str(label) for label in lda.classes_] == list(expected.columns)
-    np.testing.assert_allclose(lda.predict_proba(X_test), expected, rtol=0, atol=1e-9)
+    expected = published(f"expected/{name}_{kind.__name__.lower()}_test_posterior")
+    # R's multinomial fit stops further from the maximum than its binary one.
+    atol = 1e-9 if kind is not Logistic else 1e-3 if name == "vowel" else 1e-6
+    model = kind().fit(X, y)
+    assert [str(label) for label in model.classes_] == list(expected.columns)
+    np.testing.assert_allclose(model.predict_proba(X_test), expected, rtol=0, atol=atol)
 
-    twin = reference.fit_lda(np.asarray(X), np.unique(y, return_inverse=True)[1], expected.shape[1])
+    twin = TWINS[kind](np.asarray(X), np.unique(y, return_inverse=True)[1], expected.shape[1])
     posteriors = reference.predict_proba([twin], np.asarray(X_test), "posterior")
-    np.testing.assert_allclose(posteriors, expected, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(posteriors, expected, rtol=0, atol=atol)
 
 
-def test_esl_table_4_1(published, ripley):
+@pytest.mark.parametrize(
+    ("kind", "errors"), [(LDA, (167, 257)), (QDA, (6, 244)), (Logistic, (118, 237))]
+)
+def test_esl_table_4_1(published, ripley, kind, errors):
     X, y, X_test, y_test = split("vowel", published, ripley)
-    lda = LDA().fit(X, y)
-    assert (np.sum(lda.predict(X) != y), np.sum(lda.predict(X_test) != y_test)) == (167, 257)
+    model = kind().fit(X, y)
+    assert (np.sum(model.predict(X) != y), np.sum(model.predict(X_test) != y_test)) == errors
+
+
+def test_esl_figure_4_7(published, ripley):
+    X, y, X_test, y_test = split("vowel", published, ripley)
+    errors = [np.sum(QDA(pooling=i / 20).fit(X, y).predict(X_test) != y_test) for i in range(21)]
+    assert (np.argmin(errors) / 20, min(errors)) == (0.1, 209)
+
+
+@pytest.mark.parametrize("name", ["saheart_t42", "default_t43"])
+def test_esl_table_4_2_and_islr_table_4_3(published, name):
+    rows, expected = published(name[:-4]), published(f"expected/{name}")
+    if name == "saheart_t42":
+        rows["famhistPresent"] = rows.famhist == "Present"
+        model = Logistic().fit(rows[expected.term[1:]], rows.chd)
+    else:
+        X = np.column_stack([rows.balance, rows.income / 1000, rows.student == "Yes"])
+        model = Logistic().fit(X, rows.default)
+    np.testing.assert_allclose(
+        np.r_[model.intercept_, model.coef_[0]], expected.Estimate, rtol=1e-6
+    )
+    # R takes its standard errors from the step before the last.
+    errors = np.r_[model.intercept_se_, model.coef_se_[0]]
+    np.testing.assert_allclose(errors, expected["Std..Error"], rtol=1e-4)
 
 
 def test_khans_tumours_in_esl_chapter_18(published):
@@ -61,7 +91,11 @@ def test_islr_tables_4_4_and_4_5(published):
     assert confusion_matrix(cautious, y).ravel().tolist() == [9432, 138, 235, 195]
 
 
-def test_islr_smarket_lab(published, ripley):
+@pytest.mark.parametrize(
+    ("kind", "table"),
+    [(LDA, [35, 35, 76, 106]), (Logistic, [35, 35, 76, 106]), (QDA, [30, 20, 81, 121])],
+)
+def test_islr_smarket_lab(published, ripley, kind, table):
     X, y, X_test, y_test = split("smarket", published, ripley)
-    predicted = LDA().fit(X, y).predict(X_test)
-    assert confusion_matrix(predicted, y_test).ravel().tolist() == [35, 35, 76, 106]
+    predicted = kind().fit(X, y).predict(X_test)
+    assert confusion_matrix(predicted, y_test).ravel().tolist() == table

@@ -11,10 +11,21 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from jaxbag import LDA, Bagging, FailedMembersWarning, Holdout, Study, functional, reference
+from jaxbag import (
+    LDA,
+    QDA,
+    Bagging,
+    FailedMembersWarning,
+    Holdout,
+    Logistic,
+    Study,
+    Tree,
+    functional,
+    reference,
+)
 from jaxbag.report import ripley as chapter
 from jaxbag.study import runner
-from tests.problems import COMBINATIONS, A, gaussian
+from tests.problems import COMBINATIONS, TWINS, A, gaussian
 
 # Mean error in %, from 20,000 repetitions of an independent NumPy program, to about 0.0015.
 LONG_RUN = pd.DataFrame(
@@ -117,6 +128,26 @@ def test_errors_and_curves_equal_the_reference(n, d, n_classes, sizes, curves):
                 curve = result.curves().query(wanted)
                 np.testing.assert_allclose(curve.error, expected.mean(0))
                 np.testing.assert_allclose(curve.mcse, stats.sem(expected), atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
+@pytest.mark.parametrize("learner", [QDA(), Logistic(), Tree()], ids=repr)
+def test_other_learners_equal_the_reference(learner, recwarn):
+    X, y, Z, truth = gaussian(60, 2, 2)
+    methods = {rule: Bagging(learner, 7, 12, rule=rule) for rule in ("vote", "distance")}
+    result = Study(Holdout(X, y, Z, truth), methods, repetitions=3).run(block_size=2)
+    twin, box = TWINS[type(learner)], reference.bounding_box(X)
+    ensembles = [reference.fit_members(X, y, drawn(0, 60, 7, 12, r), fit=twin) for r in range(3)]
+    expected = [
+        np.mean(reference.predict(members, Z, rule, domain=box) != truth)
+        for rule in methods
+        for members in ensembles
+    ]
+    np.testing.assert_allclose(result.errors().error, expected)
+    if isinstance(learner, Logistic):
+        separated = sum(member.separated for members in ensembles for member in members)
+        counted = f"{2 * separated} of 42 fits of 'vote', 'distance' had classes that a boundary"
+        assert [str(seen.message)[: len(counted)] for seen in recwarn] == [counted]
 
 
 def test_many_factorisations_at_once_do_not_deadlock():

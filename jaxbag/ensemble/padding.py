@@ -16,6 +16,8 @@ _USUAL_BLOCK, _LARGE_BLOCK = 50, 1000
 _SMALL_BLOCKS = (1, 2, 5, 10, 25)
 """Round numbers, since users' ensembles come in them."""
 _LARGE_MODEL = 2**15
+_FEW_ROWS = (256, 64)
+"""Smaller samples all take the first of these sizes that costs next to nothing."""
 _TINY, _LIGHT, _HEAVY = 2**25, 2**29, 2**35
 """Operations that take about a millisecond, ten milliseconds and a second."""
 
@@ -31,7 +33,13 @@ def padded(size: int, cost: Callable[[int], int]) -> int:
 
 def padded_rows(learner: Learner, task: Task, rows: int, n_members: int) -> int:
     """The capacity for a sample or resample of so many rows."""
-    return padded(rows, lambda rows: n_members * _operations(learner, task, rows, task.features))
+
+    def cost(rows: int) -> int:
+        return n_members * _operations(learner, task, rows, task.features)
+
+    return next((few for few in _FEW_ROWS if rows <= few and cost(few) <= _TINY), 0) or padded(
+        rows, cost
+    )
 
 
 def padded_problem(learner: Learner, n: int, d: int, n_classes: int, scheme: Scheme) -> Task:

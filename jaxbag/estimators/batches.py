@@ -13,7 +13,7 @@ from jaxbag.ensemble.dispatch import entered, n_threads, on_device, run_all
 from jaxbag.estimators import memory
 
 _BATCHES = (16, 128, 1024, 8192, 65536)
-_LARGE_BATCH = 1024
+_LARGE_BATCH, _LIGHT_ROW = 1024, 2**14
 _LINEAR_TILE = 2**18
 
 
@@ -98,10 +98,12 @@ def _batches(
         device.memory * memory.NUMBER // (memory.NUMBER * d + result_bytes),
         scoring.rows_a_tile if one_tile or scoring.loops else device.rows,
     )
+    # The smallest size is worth a compilation of its own only where a row is costly.
+    wanted = n if n_models * scoring.stored > _LIGHT_ROW else max(n, _BATCHES[1])
     size = _BATCHES[0]
     for larger in _BATCHES[1:]:
         # Padding a large batch to over twice its rows costs more than a few further calls.
-        if size >= n or larger > largest or (size >= _LARGE_BATCH and larger > 2 * n):
+        if size >= wanted or larger > largest or (size >= _LARGE_BATCH and larger > 2 * n):
             break
         size = larger
     return size, threads

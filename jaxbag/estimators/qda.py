@@ -61,7 +61,7 @@ class QDA(SingleEstimator):
     def _failure(self, ensemble: Ensemble, data: TrainingSet) -> ValueError:
         singular, sizes = np.flatnonzero(only_model(ensemble).singular), np.bincount(data.y)
         labels = data.classes.tolist()
-        names = [f"{labels[k]!r} ({sizes[k]} row{'s' * (sizes[k] > 1)})" for k in singular]
+        names = [f"{labels[k]!r} ({sizes[k]} row{'s' * int(sizes[k] > 1)})" for k in singular]
         listed = ", ".join(names[:_MOST_NAMED]) + ", …" * (len(names) > _MOST_NAMED)
         return ValueError(
             f"The covariance of class {listed} is singular: it has too few distinct rows for "

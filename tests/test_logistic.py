@@ -1,0 +1,120 @@
+"""Logistic regression against scikit-learn, the conditions for an optimum, and the reference."""
+
+import jax
+import numpy as np
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from jaxbag import Bagging, Logistic
+from jaxbag.learners.logistic import newton
+from tests.problems import COMBINATIONS, assert_equals_twin, gaussian, resamples
+
+POSTERIOR, MAHALANOBIS = COMBINATIONS[2:4]
+SEPARATION = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(("ridge", "lasso"), [(0, 0), (3, 0), (0, 6), (1, 6)])
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning")
+def test_coefficients_match_scikit_learns(n_classes, ridge, lasso):
+    X, y, _, _ = gaussian(150, n_classes, n_classes)
+    strength = 2 * ridge + lasso or 1e-30
+    theirs = LogisticRegression(
+        C=1 / strength, l1_ratio=lasso / strength, solver="saga", tol=1e-11, max_iter=10**5
+    )
+    if "penalty" in theirs.get_params():  # until it was dropped, the ratio needed it
+        theirs.set_params(penalty="elasticnet")
+    ours, theirs = Logistic(ridge, lasso).fit(X, y), theirs.fit(X, y)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, rtol=0, atol=1e-6)
+    np.testing.assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "n_classes", "ridge", "lasso"),
+    [
+        pytest.param(60, 40, 2, 0, 0.5, id="Newton, lasso"),
+        pytest.param(30, 300, 2, 1e-3, 0, id="Newton, in the span of the rows"),
+        pytest.param(30, 300, 3, 0.01, 0.3, id="L-BFGS, lasso"),
+        pytest.param(600, 30, 20, 0.5, 0, id="L-BFGS"),
+    ],
+)
+def test_correlated_features_in_unequal_units_reach_the_optimum(n, d, n_classes, ridge, lasso):
+    X, y, _, _ = gaussian(n, d, n_classes)
+    X = X.cumsum(1) * 10 ** np.random.default_rng(0).uniform(-2, 1, d)
+    model = Logistic(ridge, lasso).fit(X, y)
+    residuals = (model.predict_proba(X) - np.eye(n_classes)[y])[:, -len(model.coef_) :]
+    pull = residuals.T @ (X - X.mean(0)) + 2 * ridge * model.coef_
+    excess = np.where(model.coef_, pull + lasso * np.sign(model.coef_), (abs(pull) - lasso).clip(0))
+    assert max(abs(excess / X.std(0)).max(), abs(residuals.sum(0)).max()) < 1e-5
+    assert model.converged_
+    assert model.coef_.any()
+    assert np.any(model.coef_ == 0) == bool(lasso)
+
+
+@SEPARATION
+@pytest.mark.parametrize(
+    ("learner", "shape", "m", "features", "combinations"),
+    [
+        pytest.param(Logistic(), (90, 2, 2), 60, 1.0, COMBINATIONS[:5], id="two classes"),
+        pytest.param(Logistic(0.3, 1), (90, 3, 3), 7, 2, [MAHALANOBIS], id="absent classes"),
+        pytest.param(Logistic(), (14, 30, 2), 14, 1.0, [POSTERIOR], id="wide and separated"),
+        pytest.param(Logistic(0.2), (14, 30, 2), 14, 1.0, [POSTERIOR], id="wide, ridge"),
+    ],
+)
+def test_bags_equal_the_reference(learner, shape, m, features, combinations):
+    X, y, Z, _ = gaussian(*shape)
+    indices = resamples(len(X), 7, m)
+    bag, twins = assert_equals_twin(learner, X, y, Z, indices, combinations, "data", features, 1e-8)
+    assert bag.separated_.tolist() == [twin.separated for twin in twins]
+    if features == 1:
+        np.testing.assert_allclose(
+            bag.estimators_coef_[:, 0], [twin.coef[1] for twin in twins], 1e-7
+        )
+
+
+@SEPARATION
+def test_members_by_lbfgs_equal_single_fits():
+    X, y, _, _ = gaussian(30, 300, 3)
+    indices, learner = resamples(30, 3, 30), Logistic(0.01, 0.3)
+    expected = [learner.fit(X[rows], y[rows]).coef_ for rows in indices]
+    bag = Bagging(learner).fit(X, y, indices=indices)
+    np.testing.assert_allclose(bag.estimators_coef_, expected, rtol=0, atol=1e-5)
+
+
+def test_multinomial_standard_errors_are_those_of_the_inverse_information():
+    X, y, _, _ = gaussian(150, 3, 3)
+    model, design = Logistic().fit(X, y), np.c_[X, np.ones(150)]
+    shares = model.predict_proba(X)
+    information = sum(
+        np.kron(np.diag(p) - np.outer(p, p), np.outer(x, x))
+        for p, x in zip(shares, design, strict=True)
+    )
+    expected = np.sqrt(np.diag(np.linalg.pinv(information, 1e-10))).reshape(3, 4)
+    np.testing.assert_allclose(np.c_[model.coef_se_, model.intercept_se_], expected)
+
+
+def test_no_standard_error_is_given_where_there_is_none():
+    X, y, _, _ = gaussian(150, 3, 3)
+    for third, known in (X[:, 0], [False, True, False]), (np.ones(150), [True, True, False]):
+        assert np.isfinite(Logistic().fit(np.c_[X[:, :2], third], y).coef_se_[0]).tolist() == known
+    with pytest.raises(AttributeError, match=r"penalised.*bootstrap"):
+        _ = Logistic(ridge=1).fit(X, y).coef_se_
+
+
+def test_a_fit_that_runs_out_of_steps_says_so(compilations, ripley, monkeypatch):
+    monkeypatch.setattr(newton, "MOST_STEPS", 2)
+    with pytest.warns(ConvergenceWarning, match="ran out of steps"):
+        model = Logistic().fit(*ripley[:2])
+    jax.clear_caches()
+    assert (model.converged_, model.separated_) == (False, False)
+    assert np.isnan(model.coef_se_).all()
+
+
+@pytest.mark.parametrize("penalty", [-1, np.nan, np.inf, "l2", None])
+def test_bad_penalties(ripley, penalty):
+    for name in "ridge", "lasso":
+        with pytest.raises(ValueError, match=f"{name} must be a number from 0"):
+            Logistic(**{name: penalty}).fit(*ripley[:2])
