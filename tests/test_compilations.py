@@ -1,9 +1,13 @@
 """Sizes and numeric settings that vary from call to call must not compile each time."""
 
+import sys
+
+import jax
 import numpy as np
 import pytest
 
 from jaxbag import LDA, QDA, Bagging, Logistic, Tree
+from jaxbag.ensemble import dispatch
 from tests.problems import gaussian
 
 
@@ -52,6 +56,20 @@ def test_the_other_learners_settings(compilations, learner):
     for i in range(1, 10):
         Bagging(learner(i)).fit(X[: 200 + i], y[: 200 + i])
     assert len(compilations) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a process's memory maps")
+def test_compilations_are_forgotten_before_they_fill_the_process(compilations, monkeypatch):
+    if jax.default_backend() != "cpu":
+        pytest.skip("a GPU's code takes no maps of the host")
+
+    def maps_after_fitting(d):
+        LDA().fit(*gaussian(30, d, 2)[:2])
+        return dispatch._MAPS.read_bytes().count(b"\n")
+
+    crowded = list(map(maps_after_fitting, (1, 2, 3)))[-1]
+    monkeypatch.setattr(dispatch, "_CROWDED", 0)
+    assert maps_after_fitting(1) < crowded - 100
 
 
 def test_a_learning_curve_and_prediction_batches(compilations):

@@ -52,7 +52,7 @@ def test_weights_match_a_grid_search(float64, n_classes, metric, domain):
 
 
 def first_change(member, z, directions, furthest):
-    """Along each direction, how far from z the class first changes, by a scan and then bisection."""
+    """Along each direction, how far from z the class first changes, by scan and bisection."""
 
     def differs(lengths):
         return member(z + (lengths[..., None] * directions).reshape(-1, len(z))).reshape(

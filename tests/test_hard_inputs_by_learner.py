@@ -155,8 +155,8 @@ def test_more_features_than_rows():
 
 @LEARNERS
 def test_whole_weights_repeat_a_row_and_zero_removes_it(learner):
-    X, y, Z, _ = gaussian(40, 2, 2)
-    weights = np.random.default_rng(0).integers(4, size=40)
+    X, y, Z, _ = gaussian(120, 2, 2)
+    weights = np.random.default_rng(0).integers(3, size=120)
     repeated = clone(learner).fit(X.repeat(weights, 0), y.repeat(weights)).predict_proba(Z)
     np.testing.assert_allclose(learner.fit(X, y, weights).predict_proba(Z), repeated, atol=1e-12)
 

@@ -38,7 +38,7 @@ def test_coefficients_match_scikit_learns(n_classes, ridge, lasso):
         pytest.param(60, 40, 2, 0, 0.5, id="Newton, lasso"),
         pytest.param(30, 300, 2, 1e-3, 0, id="Newton, in the span of the rows"),
         pytest.param(30, 300, 3, 0.01, 0.3, id="L-BFGS, lasso"),
-        pytest.param(600, 30, 20, 0.5, 0, id="L-BFGS"),
+        pytest.param(600, 30, 20, 0.5, 0, id="L-BFGS, and then Newton"),
     ],
 )
 def test_correlated_features_in_unequal_units_reach_the_optimum(n, d, n_classes, ridge, lasso):

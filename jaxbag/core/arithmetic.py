@@ -57,7 +57,7 @@ every = _reduction(operator.and_, jnp.all)
 
 
 def sum_over(term: Callable[..., Array], *arrays: Array, axis: int = 0) -> Array:
-    """The sum of an elementwise ``term`` along an axis, in one pass that stores none of the terms."""
+    """The sum of an elementwise ``term`` along an axis, in one pass that stores no term."""
     if arrays[0].shape[axis] > _MIDDLING_AXIS:
         return term(*arrays).sum(axis)
     return functools.reduce(operator.add, map(term, *(slices(array, axis) for array in arrays)))
@@ -81,7 +81,7 @@ def reciprocal(values: Array) -> Array:
 
 
 def running_total(values: Array) -> Array:
-    """``cumsum`` along the last axis, in float64. As products with a triangle it is twice as quick."""
+    """``cumsum`` along the last axis, in float64. As products with a triangle it is quicker."""
     values, (*others, n) = values.astype(float), values.shape
     if n <= 2 * RUN:
         return values @ np.tri(n).T

@@ -3,11 +3,11 @@
 Memory counts float64 numbers, and time counts the operations of a matrix product.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from jaxbag.core import residuals
 from jaxbag.core.classes import FEW_CLASSES
-from jaxbag.core.sample import Layout
+from jaxbag.core.sample import Layout, Sample
 
 
 class Task(NamedTuple):
@@ -19,6 +19,10 @@ class Task(NamedTuple):
     layout: Layout
     careful: bool = False
     """Whether by the learner's own ``fit``, and not by its shortcut."""
+
+    @classmethod
+    def of(cls, sample: Sample, layout: Layout) -> Self:
+        return cls(len(sample.X), len(sample.origin), sample.n_classes, layout)
 
     @property
     def rows(self) -> int:

@@ -26,13 +26,13 @@ def attempt(learner: Learner, sample: Sample, resamples: Resample, layout: Layou
     """The members' models, stacked. Those from a learner's shortcut may be ``UNSURE``."""
     if not isinstance(learner, HasShortcut):
         return fit_carefully(learner, sample, resamples, layout)
-    task = Task(len(sample.X), len(sample.origin), sample.n_classes, layout)
+    task = Task.of(sample, layout)
     return _map(learner, learner.shortcut(sample, layout), resamples, task)
 
 
 def fit_carefully(learner: Learner, sample: Sample, resamples: Resample, layout: Layout) -> Model:
     """The members' models, stacked, each from the learner's own ``fit``."""
-    task = sizes.careful(Task(len(sample.X), len(sample.origin), sample.n_classes, layout))
+    task = sizes.careful(Task.of(sample, layout))
     return _map(learner, lambda resample: learner.fit(sample.take(resample)), resamples, task)
 
 

@@ -1,6 +1,5 @@
 """How much to take on at a time. Sizes count float64 numbers and depend on shapes alone."""
 
-import functools
 import math
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,7 +7,6 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxbag.core.costs import Costs, QueryCosts, Task, covariance_costs
-from jaxbag.core.protocols import HasCosts
 from jaxbag.core.sample import Layout
 
 
@@ -98,7 +96,7 @@ def _distinct_rows(n: int, m: int) -> tuple[float, float]:
 
 def to_fit(learner: Any, task: Task) -> Costs:
     """What one member's fit takes."""
-    return learner.costs(task) if _has_costs(type(learner)) else covariance_costs(task)
+    return learner.costs(task) if hasattr(learner, "costs") else covariance_costs(task)
 
 
 def members_a_tile(task: Task, costs: Costs) -> int:
@@ -131,12 +129,8 @@ class Scoring(NamedTuple):
 
 def to_classify(learner: Any, d: int, K: int, stored: int, boundary: bool) -> Scoring:
     """For models of ``stored`` numbers, under a rule that may need their boundary."""
-    costs = learner.query_costs(d, K, stored) if _has_costs(type(learner)) else QueryCosts(2 * K)
+    costs = (
+        learner.query_costs(d, K, stored) if hasattr(learner, "query_costs") else QueryCosts(2 * K)
+    )
     a_row = 2 * d + device_sizes().members_a_step * costs.a_row
     return Scoring(a_row, stored + boundary * costs.boundary, stored, boundary and costs.loops)
-
-
-@functools.cache
-def _has_costs(kind: type) -> bool:
-    # Checking a protocol takes as long as a tenth of a small prediction.
-    return issubclass(kind, HasCosts)

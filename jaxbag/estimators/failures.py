@@ -107,6 +107,7 @@ def warn_of_counted_endings(counts: np.ndarray, what: str | None, stacklevel: in
     ]
     if findings:
         advice = "Add a penalty or raise it, such as Logistic(ridge=0.1)."
+        advice += " Decorrelating the features helps too." * bool(counts[Ending.STOPPED])
         used = [] if what is None else ["They are used as they are."]
         warnings.warn(
             " ".join([*findings, *used, advice]), ConvergenceWarning, stacklevel=stacklevel

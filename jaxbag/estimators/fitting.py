@@ -65,6 +65,7 @@ def _sample(learner: Learner, data: TrainingSet, weights: np.ndarray, capacity: 
     """``sample_for`` in NumPy, with rows that weigh nothing appended."""
     n, d = data.X.shape
     order: Any = None
+    origin: Any
     if sorts_values(learner):
         origin, order = np.zeros(d), np.tile(np.arange(capacity, dtype=np.int32), (d, 1))
         for j in range(d):

@@ -63,7 +63,7 @@ class Logistic(SingleEstimator):
 
     @property
     def coef_se_(self) -> np.ndarray:
-        """Standard errors of ``coef_``, for a fit without penalty. NaN where there is no estimate."""
+        """Standard errors of ``coef_``, without a penalty. NaN where there is no estimate."""
         return self._standard_errors()[:, :-1]
 
     @property

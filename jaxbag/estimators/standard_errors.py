@@ -12,12 +12,12 @@ from jaxbag.ensemble.dispatch import kernel
 from jaxbag.estimators import fitting, memory
 from jaxbag.estimators.base import only_model
 from jaxbag.estimators.validation import TrainingSet
-from jaxbag.learners.logistic import RANK_TOLERANCE
 from jaxbag.learners.logistic.likelihood import Likelihood, n_lines
+from jaxbag.learners.logistic.solving import RANK_TOLERANCE
 
 MOST_PARAMETERS = 1024
 _OPEN = 1e-6
-"""A coefficient with this much of its length along a direction without curvature has no estimate."""
+"""A coefficient with this share along a direction without curvature has no estimate."""
 
 
 def of_fit(ensemble: Ensemble, data: TrainingSet, budget: int) -> np.ndarray | str:

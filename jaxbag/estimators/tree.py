@@ -14,7 +14,7 @@ class Tree(SingleEstimator):
 
     Args:
         max_depth: From 1, a stump, to 16.
-        min_samples_leaf: The fewest rows in a leaf. A row counts as often as it is weighted or drawn.
+        min_samples_leaf: The fewest rows in a leaf. A row counts by its weight or draws.
         max_memory: The budget, in bytes or as ``"2 GiB"``. None is 3/4 of the machine's memory.
 
     Attributes:

@@ -85,8 +85,7 @@ class LinearDiscriminant(Discriminant, LinearLearner):
             model = self._from_rows(merged, wide=True, careful=False)
             return model._replace(status=jnp.where(whole, model.status, Status.UNSURE))
 
-        n, d = sample.X.shape
-        if not self.costs(Task(n, d, sample.n_classes, layout)).shared:
+        if not self.costs(Task.of(sample, layout)).shared:
             return from_own_rows
         pool = pooled.of_resamples(sample, layout, None if self._automatic else self.shrinkage)
         return lambda resample: self._from_pooled(sample, pool(resample))

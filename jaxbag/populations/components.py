@@ -92,7 +92,7 @@ class Components(NamedTuple):
         """The Bayes classifier. A tie goes to the first class."""
         return choose((self.log_densities(X) + jnp.log(self.priors)).T)
 
-    def linear_error(self, coef: Float[Array, " d"], intercept: ArrayLike) -> Float[Array, ""]:
+    def linear_error(self, coef: Float[Array, " d"], intercept: Array) -> Float[Array, ""]:
         """The error of choosing the second of two classes where coef · x + intercept > 0."""
         size = jnp.abs(coef).max()
         unit = jnp.where(size > 0, coef / size, 0.0)  # so that no square leaves float64

@@ -42,7 +42,8 @@ def components(classes: Any, priors: Any) -> Components:
         )
     priors = validation.by_label("priors", priors, list(range(len(classes))), "classes")
     shares = _shares(priors, len(classes), "priors", "classes")
-    numbers, weights, means, roots = [], [], [], []
+    numbers, weights, roots = [], [], []
+    means: list[np.ndarray] = []
     for k, given in enumerate(classes):
         parts = [given] if isinstance(given, Gaussian) else given
         if not isinstance(parts, Sequence) or {type(part) for part in parts} != {Gaussian}:

@@ -50,7 +50,7 @@ class Mixture:
     def sample(
         self, n: int, seed: int = 0, *, repetition: int = 0, stream: int = 0, stratify: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        """n rows and their classes. Another ``seed``, ``repetition`` or ``stream`` gives other rows.
+        """n rows and their classes. Another ``seed``, ``repetition`` or ``stream`` gives others.
 
         A larger n extends a sample. With ``stratify``, classes come in order and in their priors'
         shares, to the nearest row.

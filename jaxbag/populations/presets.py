@@ -57,7 +57,7 @@ def ringnorm(d: int = 20) -> Mixture:
 
 
 def duin(d: int = 30) -> Mixture:
-    """Duin's: means that differ by (3, 3, 0, …), and unit variances but 40 in the second feature."""
+    """Duin's: means that differ by (3, 3, 0, …), and variances of (1, 40, 1, …)."""
     features = np.arange(check_integer("d", d, 2, MOST_FEATURES))
     mean, variances = 3.0 * (features < 2), np.where(features == 1, 40, 1)
     return Mixture([Gaussian(0 * mean, variances), Gaussian(mean, variances)])

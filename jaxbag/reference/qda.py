@@ -46,7 +46,7 @@ class QDA:
         u = self.whitening @ (z - self.centre)
         step = {"mahalanobis": np.eye(len(u)), "euclidean": self.whitening}[metric]
         for k in np.flatnonzero(self.priors):
-            ours, theirs = np.linalg.inv(self.covariances[[c, k]])
+            ours, theirs = np.linalg.inv(self.covariances[c]), np.linalg.inv(self.covariances[k])
             slope = (theirs @ (u - self.means[k]) - ours @ (u - self.means[c])) / 2
             if max(np.abs(theirs - ours).max(initial=0), np.linalg.norm(slope)) > SAME_MEAN:
                 curvature = step.T @ (theirs - ours) @ step / 2

@@ -1,5 +1,6 @@
 """CART by trying every split, and the distance to its boundary by trying every leaf."""
 
+import itertools
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import ClassVar, NamedTuple
@@ -66,7 +67,7 @@ def _best_split(X: np.ndarray, y: np.ndarray, least: int) -> tuple[int, float] |
     best, found = None, None
     for j in range(X.shape[1] if len(np.unique(y)) > 1 else 0):
         values = np.unique(X[:, j])
-        for low, high in zip(values[:-1], values[1:], strict=True):
+        for low, high in itertools.pairwise(values):
             left, size = X[:, j] <= low, max(abs(low), abs(high))
             if high - low <= ROUNDING * size or min(left.sum(), (~left).sum()) < least:
                 continue

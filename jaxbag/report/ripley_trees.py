@@ -1,6 +1,6 @@
 """The chapter's claim for trees, on Ripley's data: that Manhattan weights beat the vote."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -61,7 +61,7 @@ def figure(result: Result) -> "Figure":
     panel = picture.subplots()
     for m, (colour, marker, dashes) in zip(SIZES, _STYLES, strict=True):
         own = cells.loc[m]
-        style = {"color": colour, "marker": marker, "linestyle": dashes, "capsize": 3}
+        style: Any = {"color": colour, "marker": marker, "linestyle": dashes, "capsize": 3}
         panel.errorbar(
             own.index, own.difference, own.high - own.difference, label=f"m = {m}", **style
         )

@@ -1,9 +1,9 @@
 """One combining rule a file, and the names that users know them by."""
 
-from typing import Any
+from typing import Any, cast
 
 from jaxbag.core.checks import check_name
-from jaxbag.core.protocols import Learner, Rule
+from jaxbag.core.protocols import HasBoundary, Rule
 from jaxbag.rules.average import Average
 from jaxbag.rules.distance import Distance
 from jaxbag.rules.posterior import Posterior
@@ -24,7 +24,7 @@ def rule_for(learner: Any, rule: str | Rule, metric: str | None = None) -> Rule:
         check_name("rule", rule, RULES)
     if metric is not None:
         check_name("metric", metric, METRICS)
-    kind = rule if isinstance(rule, Rule) else RULES[rule]
+    kind: Any = rule if isinstance(rule, Rule) else RULES[rule]
     if not isinstance(learner, kind.needs):
         possible = [name for name, other in RULES.items() if isinstance(learner, other.needs)]
         raise _impossible(learner, "rule", rule, possible)
@@ -32,9 +32,10 @@ def rule_for(learner: Any, rule: str | Rule, metric: str | None = None) -> Rule:
         return _checked(rule)
     if kind is not Distance:
         return kind()
-    if metric is not None and metric not in learner.metrics:
-        raise _impossible(learner, "metric", metric, list(learner.metrics))
-    return Distance(metric or learner.metrics[0])
+    metrics = list(cast(HasBoundary, learner).metrics)
+    if metric is not None and metric not in metrics:
+        raise _impossible(learner, "metric", metric, metrics)
+    return Distance(metric or metrics[0])
 
 
 def _checked(rule: Rule) -> Rule:
@@ -44,7 +45,7 @@ def _checked(rule: Rule) -> Rule:
     return rule
 
 
-def _impossible(learner: Learner, what: str, name: object, possible: list[str]) -> ValueError:
+def _impossible(learner: object, what: str, name: object, possible: list[str]) -> ValueError:
     return ValueError(
         f"The {what} {name!r} does not work with {type(learner).__name__}. "
         f"Choose from {', '.join(map(repr, possible))}."

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core import linalg, linear, settings
@@ -34,13 +33,11 @@ from jaxbag.core.spread import (
     rounding_noise,
 )
 from jaxbag.core.status import Status
-from jaxbag.learners.logistic import lbfgs, likelihood, newton
-from jaxbag.learners.logistic.descent import Penalty, Solution, Start
+from jaxbag.learners.logistic import lbfgs, likelihood, newton, solving
+from jaxbag.learners.logistic.descent import Penalty
 from jaxbag.learners.logistic.likelihood import Likelihood, n_lines
 
 LARGEST_PENALTY = 1e100
-RANK_TOLERANCE = 1e-12
-"""Eigenvalues of the features' correlation up to this share of the largest count as 0."""
 
 
 class LogisticModel(NamedTuple):
@@ -98,7 +95,7 @@ class LogisticRegression(LinearLearner):
 
     def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], LogisticModel]:
         """Members are weights on the same rows, so each of their steps is one matrix product."""
-        if not _shares_rows(Task(*sample.X.shape, sample.n_classes, layout)):
+        if not _shares_rows(Task.of(sample, layout)):
             return lambda resample: self.fit(sample.take(resample))
 
         def fit(resample: Resample) -> LogisticModel:
@@ -113,7 +110,7 @@ class LogisticRegression(LinearLearner):
         f = rows if self._reduces(rows, task.features, K) else task.features
         P, table, pairs = C * (f + 1), (f + 1) * (f + 2) // 2, C * (C + 1) // 2
         operations, state = 8 * (rows * pairs * (2 * table + 200) + P**3), 6 * P**2
-        if not newton.is_feasible(f, K):
+        if not newton.is_quickest(f, K) and not (task.careful and newton.is_feasible(f, K)):
             operations, state = (
                 100 * (rows * (4 * P + 200 * C) + 1000 * P),
                 (4 * lbfgs.MEMORY + 24) * P,
@@ -144,7 +141,9 @@ class LogisticRegression(LinearLearner):
     def _reduces(self, n: int, d: int, n_classes: int) -> bool:
         """Whether to work in the span of the rows, where a ridge alone keeps the slopes."""
         ridge, lasso = self._penalty
-        return ridge is not None and lasso is None and n < d and newton.is_feasible(n, n_classes)
+        return (
+            ridge is not None and lasso is None and n < d and newton.is_quickest(n // 2, n_classes)
+        )
 
     def _model(
         self, sample: Sample, classes: _Classes, shared: bool, careful: bool
@@ -156,11 +155,13 @@ class LogisticRegression(LinearLearner):
         status = pooled_status(counts, jnp.where(sure, Status.OK, Status.UNSURE), sound)
 
         rows, varies, basis = sample, spread > 0, None
-        if self._reduces(*sample.X.shape, len(counts)):
+        if self._reduces(len(sample.X), len(spread), len(counts)):
             basis = linalg.basis(sample.X)
             rows, varies = replace(sample, X=sample.X @ basis.T), jnp.ones(len(basis), bool)
         loss = Likelihood(rows, counts > 0, shared)
-        solution, regular = _solve(loss, penalty, counts, varies, status != Status.OK, careful)
+        solution, regular = solving.solve(
+            loss, penalty, counts, varies, status != Status.OK, careful
+        )
         status = jnp.where(regular | (status != Status.OK), status, Status.UNSURE)
 
         lines = jnp.pad(solution.parameters, [(len(counts) - n_lines(len(counts)), 0), (0, 0)])
@@ -172,24 +173,6 @@ class LogisticRegression(LinearLearner):
 
 def _shares_rows(task: Task) -> bool:
     return not (task.careful or task.layout.features or is_sparse(task.n, task.layout.rows))
-
-
-def _solve(
-    loss: Likelihood, penalty: Penalty, counts: Array, varies: Array, futile: Array, careful: bool
-) -> tuple[Solution, Any]:
-    """From the class shares. Unless ``careful``, it is not sure of collinear features."""
-    d, log_counts = len(varies), jnp.log(jnp.where(counts > 0, counts, 1.0))
-    intercepts = jnp.diff(log_counts) if len(counts) == 2 else log_counts
-    movable = jnp.append(varies, True) & (counts[-len(intercepts) :, None] > 0)
-    start = Start(jnp.pad(intercepts[:, None], [(0, 0), (d, 0)]), movable, futile)
-    if not newton.is_feasible(d, len(counts)):
-        return lbfgs.minimise(loss, penalty, start), True
-    null, sure = lax.cond(
-        penalty.absent,
-        lambda: _null_space(loss.covariance(), varies, careful),
-        lambda: (jnp.zeros((d, d)) if careful else None, True),
-    )
-    return newton.minimise(loss, penalty, start._replace(futile=futile | ~sure), null), sure
 
 
 def _in_one_pass(sample: Sample) -> _Classes:
@@ -204,23 +187,6 @@ def _in_one_pass(sample: Sample) -> _Classes:
     resolved = squares < MOST_AMPLIFICATION * within
     resolved &= spread > 2 * rounding_noise(sample, counts, means)
     return _Classes(counts, means, Spread(spread, ~varies), every(resolved | ~varies))
-
-
-def _null_space(
-    covariance: Float[Array, "d d"], varies: Bool[Array, " d"], careful: bool
-) -> tuple[Array | None, Any]:
-    """A matrix that pins the slopes that the features leave open, and whether it is sure of them.
-
-    Of the equally good slopes, it leaves the shortest in standard deviations.
-    """
-    units = jnp.where(varies, jnp.sqrt(covariance.diagonal()), 0.0)
-    correlation = covariance * reciprocal(units) * reciprocal(units)[:, None] + jnp.diag(~varies)
-    if not careful:
-        inflation = total(jnp.abs(linalg.invert(correlation)[1]))
-        return None, inflation * len(units) < 0.01 / RANK_TOLERANCE
-    vectors, values = linalg.eigen(correlation)
-    null = jnp.where(values <= RANK_TOLERANCE * values.max(), vectors, 0.0) @ vectors.T
-    return null * units * units[:, None], True
 
 
 def _norms(sample: Sample, classes: _Classes, coef: Float[Array, "K d"]) -> Float[Array, "K K"]:

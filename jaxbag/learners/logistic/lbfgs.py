@@ -16,12 +16,12 @@ from jaxbag.learners.logistic import descent
 from jaxbag.learners.logistic.descent import Method, Penalty, Point, Solution, Start, Step
 from jaxbag.learners.logistic.likelihood import Likelihood, Parameters
 
-MOST_STEPS, MEMORY = 20_000, 10
+MEMORY = 10
 _TOLERANCE, _FRESH_DISCOUNT = 1e-16, 0.01
 _FIRST_ROUND, _LONGEST_ROUND = 16, 512
 
 
-def minimise(likelihood: Likelihood, penalty: Penalty, start: Start) -> Solution:
+def minimise(likelihood: Likelihood, penalty: Penalty, start: Start, most_steps: int) -> Solution:
     """In rounds, each of which centres and scales the features by the curvature where it starts.
 
     The fit has converged only when a round, with that fresh curvature, finds nothing to gain.
@@ -63,7 +63,7 @@ def minimise(likelihood: Likelihood, penalty: Penalty, start: Start) -> Solution
     count = jnp.int32(0)
     solution = Solution(start.parameters, descent.ending(False, False), count)
     state = count, jnp.int32(_FIRST_ROUND), solution, start.futile
-    return lax.while_loop(lambda s: anywhere(~s[3]) & (s[0] < MOST_STEPS), one_round, state)[2]
+    return lax.while_loop(lambda s: anywhere(~s[3]) & (s[0] < most_steps), one_round, state)[2]
 
 
 def _method(evaluate: Any, lasso: Parameters | None, start: Start) -> Method:

@@ -1,4 +1,4 @@
-"""Newton's method, for a small Hessian. Under a lasso each step solves a quadratic lasso exactly."""
+"""Newton's method, for a small Hessian. Under a lasso, each step solves a quadratic lasso."""
 
 from typing import Any, NamedTuple
 
@@ -21,8 +21,12 @@ _LINEAR_RATE = 0.1
 _DAMPING, _LASSO_DAMPING = 1e-14, 1e-10
 
 
+def is_quickest(d: int, n_classes: int) -> bool:
+    return d <= 128 and n_lines(n_classes) * (d + 1) <= 520
+
+
 def is_feasible(d: int, n_classes: int) -> bool:
-    return d <= 256 and n_lines(n_classes) * (d + 1) <= 520
+    return n_lines(n_classes) * (d + 1) <= 1100
 
 
 def minimise(
@@ -44,8 +48,7 @@ def minimise(
             shifts = ~slopes | (penalty.lasso is None or penalty.lasso == 0)
             hessian += jnp.tile(jnp.diag(total(curvatures) / C**2 * shifts), (C, C))
         if null is not None:
-            sizes = (curvatures[:, :-1] * reciprocal(null.diagonal())).max(1)
-            hessian += jnp.kron(jnp.diag(sizes), jnp.pad(null, (0, 1)))
+            hessian += jnp.kron(jnp.diag(curvatures[:, -1]), jnp.pad(null, (0, 1)))
 
         scales = jnp.where(start.movable, jnp.sqrt(reciprocal(curvatures)), 0.0).ravel()
         damping = _DAMPING * len(scales) + (0 if penalty.lasso is None else _LASSO_DAMPING)

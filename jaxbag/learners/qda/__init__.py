@@ -49,7 +49,7 @@ class QuadraticDiscriminant(Discriminant):
 
     def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], QDAModel]:
         """Without the eigenvalues of S, which only a singular one needs."""
-        if not scatters.shared_memory(Task(*sample.X.shape, sample.n_classes, layout)):
+        if not scatters.shared_memory(Task.of(sample, layout)):
             return lambda resample: self._model(
                 scatters.of_rows(sample.take(resample), self._divisor), careful=False
             )

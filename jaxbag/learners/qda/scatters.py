@@ -113,7 +113,7 @@ def _standardised(
 
 
 def _by_class(sample: Sample, root: Callable[[Array], Array], r: int) -> Float[Array, "K r r"]:
-    """Each class's root′ root. Rows go in runs of one class, so that K does not multiply the work."""
+    """Each class's root′ root. Rows go in runs of one class, so that K adds no work."""
     n, K = len(sample.y), sample.n_classes
     length = min(max(power_of_two_below(n // (4 * K)), 8), 1024)
     order, sizes = jnp.argsort(sample.y), jnp.bincount(sample.y, length=K)

@@ -1,6 +1,6 @@
 """The shortest δ with f + 2 g′δ + Σ λ_i δ_i² = 0, for f ≥ 0.
 
-By Lagrange duality, which is exact for one quadratic constraint, its squared length is the maximum of
+By Lagrange duality, which is exact for one quadratic constraint, its squared length is the peak of
 
     D(s) = (f − Σ g_i² / (s + λ_i)) / s,    s > max(0, −min λ).
 

@@ -153,8 +153,8 @@ def _purities(entries: Entries, sides: _Sides, least_leaf: Any) -> Float[Array, 
 
 def _class_by_class(rows: Rows, groups: Int[Array, " r"], totals: Float[Array, "K S"]) -> _Sides:
     by_class = indicators(rows.y, len(totals)) * rows.weights
-    ends = running_total(totals)
-    starts, ends = ([gather(line, groups) for line in slices(a)] for a in (ends - totals, ends))
+    upto = running_total(totals)
+    starts, ends = ([gather(line, groups) for line in slices(a)] for a in (upto - totals, upto))
 
     def sides(order: Array) -> tuple[Array, ...]:
         sums = [running_total(gather(line, order)) for line in slices(by_class)]
