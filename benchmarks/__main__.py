@@ -2,10 +2,17 @@
 
 import argparse
 import sys
+from functools import partial
 
-from benchmarks import estimators, growth, study
+from benchmarks import estimators, growth, other_studies, study
 
-PARTS = {"study": study.report, "estimators": estimators.report, "growth": growth.report}
+PARTS = {
+    "study": study.report,
+    "other-studies": other_studies.report,
+    "estimators": estimators.report,
+    "other-estimators": partial(estimators.report, of_lda=False),
+    "growth": growth.report,
+}
 
 
 def main():

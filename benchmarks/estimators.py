@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.learners import DEEP_TREE, LDA, LOGISTIC, QDA, TREE, Learner
 from benchmarks.processes import python, timed, warm
 from benchmarks.workload import CORES, correlated_classes
 
@@ -27,14 +28,14 @@ class Workload(NamedTuple):
     predicts: int = 0
     """The rows to classify. With 0, the fit is timed."""
     n_classes: int = 2
-    shrinkage: str | None = None
+    learner: Learner = LDA
     one_hot: bool = False
 
     def __str__(self):
         rows = f"{self.predicts:,} row{'s' * (self.predicts > 1)}, d = {self.d}"
         name = f"predict {rows}" if self.predicts else f"fit {self.n:,} × {self.d:,}"
         name += f", K = {self.n_classes}" * (self.n_classes > 2)
-        return name + ", Ledoit–Wolf" * bool(self.shrinkage) + ", collinear" * self.one_hot
+        return f"{self.learner} {name}" + ", collinear" * self.one_hot
 
 
 WORKLOADS = [
@@ -44,28 +45,40 @@ WORKLOADS = [
     Workload(60, 2000, 15),
     Workload(200, 30, 20, predicts=1),
     Workload(200, 30, 10, predicts=100_000),
-    Workload(1370, 47, n_classes=5, shrinkage="auto"),
+    Workload(1370, 47, n_classes=5, learner=Learner("LDA", {"shrinkage": "auto"})),
     Workload(23_000, 19, one_hot=True),
     Workload(110, 73),
     Workload(2900, 17, predicts=7000, n_classes=26),
+    *(
+        Workload(10_000, 20, predicts=rows, learner=learner)
+        for learner in (QDA, LOGISTIC, TREE, DEEP_TREE)
+        for rows in (0, 10_000)
+    ),
+    Workload(10_000, 20, learner=Learner("Logistic", {"lasso": 5})),
+    *(Workload(4300, 13, n_classes=9, learner=learner) for learner in (QDA, LOGISTIC, TREE)),
+    Workload(4300, 13, predicts=7000, n_classes=9, learner=QDA),
+    Workload(170, 3, predicts=7000, learner=QDA),
+    Workload(60, 2000, learner=Learner("Logistic", {"ridge": 1})),
+    Workload(60, 2000, learner=Learner("Logistic", {"lasso": 1})),
+    Workload(3100, 290, learner=Learner("Logistic", {"ridge": 1})),
 ]
 
 
 def ours(workload):
-    from jaxbag import LDA, Bagging
+    from jaxbag import Bagging
 
-    yield "", Bagging(LDA(shrinkage=workload.shrinkage), MEMBERS, random_state=0)
+    yield "", Bagging(workload.learner.ours(), MEMBERS, random_state=0)
 
 
 def theirs(workload):
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     from sklearn.ensemble import BaggingClassifier
 
-    # With a singular covariance, only the default solver gives the pseudo-inverse in good time.
-    singular = workload.one_hot or workload.n < 2 * workload.d
-    solvers = ["svd"] if singular else ["lsqr", "eigen"] + ["svd"] * (not workload.shrinkage)
-    for solver, n_jobs in itertools.product(solvers, sorted({CORES, 1}, reverse=True)):
-        learner = LinearDiscriminantAnalysis(solver, workload.shrinkage)
+    peers = workload.learner.theirs(
+        workload.one_hot or workload.n < 2 * workload.d, workload.n_classes
+    )
+    for (solver, learner), n_jobs in itertools.product(
+        peers.items(), sorted({CORES, 1}, reverse=True)
+    ):
         yield f"{solver}, n_jobs={n_jobs}", BaggingClassifier(learner, MEMBERS, n_jobs=n_jobs)
 
 
@@ -89,13 +102,15 @@ def measure(contestants, workload, seconds):
     }
 
 
-def report(seconds):
+def report(seconds, of_lda=True):
     print(f"B = {MEMBERS}, default settings, {CORES} cores. Medians of warm calls, in ms.")
-    print(f"{'':40}{'jaxbag':>9}{'sklearn':>9}{'ratio':>7}{'target':>7}{'first, s':>10}{'MiB':>6}")
+    print(f"{'':56}{'jaxbag':>9}{'sklearn':>9}{'ratio':>7}{'target':>7}{'first, s':>10}{'MiB':>6}")
     for number, workload in enumerate(WORKLOADS):
+        if (workload.learner.name == "LDA") != of_lda:
+            continue
         (own, peak), (peer, _) = (_in_process(who, number, seconds) for who in ("ours", "theirs"))
         print(
-            f"{workload!s:40}{1e3 * own['seconds']:9.2f}{1e3 * peer['seconds']:9.1f}"
+            f"{workload!s:56}{1e3 * own['seconds']:9.2f}{1e3 * peer['seconds']:9.1f}"
             f"{peer['seconds'] / own['seconds']:7.1f}{workload.target or '':>7}"
             f"{own['first_call']:10.1f}{peak:6.0f}  against {peer['name']}",
             flush=True,

@@ -12,29 +12,29 @@ from benchmarks.workload import CORES
 ROUNDS = 3
 
 
-def measure(name, seconds_a_round):
-    peer = importlib.import_module(f"benchmarks.peer_{name}")
-    first, _ = timed(peer.run, CORES)
-    again, _ = timed(peer.run, CORES)
+def measure(run, seconds_a_round):
+    first, _ = timed(run, CORES)
+    again, _ = timed(run, CORES)
     repetitions, seconds = CORES, again
     while seconds < seconds_a_round / 8:
         repetitions *= 4
-        seconds, _ = timed(peer.run, repetitions)
+        seconds, _ = timed(run, repetitions)
     repetitions = CORES * max(round(repetitions * seconds_a_round / seconds / CORES), 20)
-    rounds = [timed(peer.run, repetitions) for _ in range(ROUNDS)]
+    rounds = [timed(run, repetitions) for _ in range(ROUNDS)]
     return {
         "first_call": first - again,
         "seconds": [seconds / repetitions for seconds, _ in rounds],
-        "device": getattr(peer, "DEVICE", None),
-        "errors": _summary(peer, rounds[0][1]),
+        "errors": _summary(rounds[0][1]),
     }
 
 
-def _summary(peer, result):
+def _summary(result):
     if hasattr(result, "summary"):
         return result.summary()[["error", "mcse"]].to_numpy().tolist()
     return np.transpose([result.mean(0), result.std(0, ddof=1) / np.sqrt(len(result))]).tolist()
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(sys.argv[1], float(sys.argv[2]))))
+    peer = importlib.import_module(f"benchmarks.peer_{sys.argv[1]}")
+    device = {"device": getattr(peer, "DEVICE", None)}
+    print(json.dumps(measure(peer.run, float(sys.argv[2])) | device))

@@ -3,6 +3,8 @@
 Run as a script, it is the plain program for the chapter's 3 × 50 repetitions.
 """
 
+from functools import partial
+
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import BaggingClassifier
@@ -11,15 +13,15 @@ from benchmarks.pool import spread
 from benchmarks.workload import MEMBERS, ROWS, X, X_test, y, y_test
 
 
-def some(seed, count, m=ROWS):
-    """At two features the default solver is also the fastest."""
-    learner, state = LinearDiscriminantAnalysis(), np.random.RandomState(seed)
+def some(seed, count, m=ROWS, learner=None):
+    """At two features, LDA's default solver is also the fastest."""
+    learner, state = learner or LinearDiscriminantAnalysis(), np.random.RandomState(seed)
     bag = BaggingClassifier(learner, MEMBERS, max_samples=m, random_state=state)
     return [[1 - bag.fit(X, y).score(X_test, y_test)] for _ in range(count)]
 
 
-def run(repetitions):
-    return spread(some, repetitions)
+def run(repetitions, **settings):
+    return spread(partial(some, **settings), repetitions)
 
 
 if __name__ == "__main__":

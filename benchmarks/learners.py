@@ -1,0 +1,43 @@
+"""Each learner as jaxbag has it, and as scikit-learn does with each likely solver."""
+
+from typing import NamedTuple
+
+
+class Learner(NamedTuple):
+    name: str
+    settings: dict
+
+    def __str__(self):
+        return (
+            f"{self.name}({', '.join(f'{key}={value!r}' for key, value in self.settings.items())})"
+        )
+
+    def ours(self):
+        import jaxbag
+
+        return getattr(jaxbag, self.name)(**self.settings)
+
+    def theirs(self, singular=False, n_classes=2):
+        """By the solver's name."""
+        from sklearn import discriminant_analysis, linear_model, tree
+
+        if self.name == "Tree":
+            return {"best": tree.DecisionTreeClassifier(max_depth=self.ours().max_depth)}
+        if self.name == "QDA":
+            kind = discriminant_analysis.QuadraticDiscriminantAnalysis
+            return {solver: kind(solver=solver) for solver in ("svd", "eigen")}
+        if self.name == "LDA":
+            # With a singular covariance, only svd gives the pseudo-inverse in good time.
+            shrinkage = self.settings.get("shrinkage")
+            solvers = ["svd"] if singular else ["lsqr", "eigen"] + ["svd"] * (not shrinkage)
+            kind = discriminant_analysis.LinearDiscriminantAnalysis
+            return {solver: kind(solver, shrinkage) for solver in solvers}
+        ridge, lasso = self.settings.get("ridge", 0), self.settings.get("lasso", 0)
+        solvers = ["liblinear"] * (n_classes == 2) + ["lbfgs"] * (not lasso)
+        solvers += ["newton-cholesky"] * (not lasso and not singular)
+        penalty = {"C": 1 / (2 * ridge + lasso or 1e-12), "l1_ratio": float(lasso > 0)}
+        return {name: linear_model.LogisticRegression(solver=name, **penalty) for name in solvers}
+
+
+LDA, QDA, LOGISTIC = (Learner(name, {}) for name in ("LDA", "QDA", "Logistic"))
+STUMP, TREE, DEEP_TREE = (Learner("Tree", {"max_depth": depth}) for depth in (1, 4, 10))
