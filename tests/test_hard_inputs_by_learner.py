@@ -71,7 +71,7 @@ def test_logistic_convergence(unit, offset):
     assert (model.converged_, model.separated_) == (True, False)
 
 
-@pytest.mark.parametrize("far", [1e4, 1e9, -1e9])
+@pytest.mark.parametrize("far", [1e4, 1e9, -1e9, 1e20])
 def test_an_outlier_on_its_own_side_is_no_separation(fitted, far):
     model = fitted(Logistic(), table([*X6, far]), [*OVERLAPPING, far > 0])
     assert model.predict_proba(table(6))[0, 1] == pytest.approx(0.900021, abs=5e-7)

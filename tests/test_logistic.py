@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
@@ -84,6 +85,62 @@ def test_members_by_lbfgs_equal_single_fits():
     np.testing.assert_allclose(bag.estimators_coef_, expected, rtol=0, atol=1e-5)
 
 
+def is_separated(X, y):
+    """Whether some direction lowers no row's lead over any class, by a linear program."""
+    design, classes = np.c_[X, np.ones(len(X))], np.eye(y.max() + 1)
+    leads = np.array(
+        [
+            np.kron(classes[k] - rival, x)
+            for x, k in zip(design, y, strict=True)
+            for rival in classes[np.unique(y)]
+        ]
+    )
+    return -linprog(-leads.sum(0), -leads, np.zeros(len(leads)), bounds=(-1, 1)).fun > 1e-6
+
+
+@SEPARATION
+@pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_separation_is_flagged_exactly_where_a_linear_program_finds_it(n_classes):
+    X, y, _, _ = gaussian(90, n_classes, n_classes)
+    for rows in X, np.round(X / X.std(0)):
+        bag = Bagging(Logistic(), 150, 7 * n_classes, random_state=0).fit(rows, y)
+        fitted = bag.status_ == 0
+        expected = np.array([is_separated(rows[own], y[own]) for own in bag.estimators_samples_])
+        assert 10 < expected.sum() < 140
+        np.testing.assert_array_equal(bag.separated_[fitted], expected[fitted])
+        np.testing.assert_array_equal(bag.converged_[fitted], ~expected[fitted])
+
+
+def test_nearly_collinear_features_are_kept_and_those_that_differ_by_rounding_are_not():
+    rng = np.random.default_rng(0)
+    u = rng.uniform(-1, 1, 200)
+    y, year = np.digitize(12 * (u**3 - 0.6 * u) + rng.logistic(size=200), [-1, 1]), 2010 + 10 * u
+    for plain, hard in (
+        (np.c_[u, u**2, u**3], np.c_[year, year**2, year**3]),
+        (np.c_[u, 0 * u, u**3], np.c_[u + 1e9, 0.3 * u + 1e9, u**3]),
+    ):
+        expected = Logistic().fit(plain, y).predict_proba(plain)
+        for model in (
+            Logistic().fit(hard, y),
+            Bagging(Logistic(), rule="posterior").fit(hard, y, indices=[range(200)]),
+        ):
+            np.testing.assert_allclose(model.predict_proba(hard), expected, atol=1e-5)
+
+
+def test_past_newtons_size_slopes_sum_to_zero_and_a_rare_level_is_flagged():
+    X, y, _, _ = gaussian(2000, 130, 3)
+    np.testing.assert_allclose(Logistic().fit(X, y).coef_.sum(0), 0, atol=1e-12)
+    X[:, 0] = (y == 1) & (np.arange(2000) < 12)
+    with pytest.warns(ConvergenceWarning, match="separates perfectly"):
+        Logistic().fit(X, y)
+
+
+def test_a_light_class_is_no_separation():
+    X, y, _, _ = gaussian(120, 2, 2)
+    assert Logistic().fit(X, y, np.where(y, 1e-12, 1)).converged_
+
+
 def test_multinomial_standard_errors_are_those_of_the_inverse_information():
     X, y, _, _ = gaussian(150, 3, 3)
     model, design = Logistic().fit(X, y), np.c_[X, np.ones(150)]
@@ -106,7 +163,7 @@ def test_no_standard_error_is_given_where_there_is_none():
 
 def test_a_fit_that_runs_out_of_steps_says_so(compilations, ripley, monkeypatch):
     monkeypatch.setattr(newton, "MOST_STEPS", 2)
-    with pytest.warns(ConvergenceWarning, match="ran out of steps"):
+    with pytest.warns(ConvergenceWarning, match="stopped short"):
         model = Logistic().fit(*ripley[:2])
     jax.clear_caches()
     assert (model.converged_, model.separated_) == (False, False)

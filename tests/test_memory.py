@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxbag import LDA, Bagging, Holdout, Study
+from jaxbag import LDA, QDA, Bagging, Holdout, Logistic, Study, Tree
 from jaxbag.estimators import fitting
 from tests.problems import gaussian
 
@@ -64,12 +64,24 @@ def test_the_size_in_a_refusal_is_enough_and_chunks_change_nothing():
     assert needed(lambda: tight.staged_predict(many)) > 10**6 * 23
 
 
-@pytest.mark.parametrize("shape", [(20_000, 30, 3), (60, 5000, 2), (600, 1000, 2)], ids=str)
-def test_the_calls_under_way_keep_within_the_budget(shape, monkeypatch):
+@pytest.mark.parametrize(
+    ("learner", "shape"),
+    [
+        *((LDA(), shape) for shape in [(20_000, 30, 3), (60, 5000, 2), (600, 1000, 2)]),
+        *(
+            (learner, shape)
+            for learner in (QDA(shrinkage=0.1), Logistic(lasso=1), Tree())
+            for shape in [(60, 20_000, 2), (5000, 20, 500)]
+        ),
+    ],
+    ids=str,
+)
+def test_the_calls_under_way_keep_within_the_budget(learner, shape, monkeypatch):
     if jax.default_backend() != "cpu":
         pytest.skip("a GPU's libraries take working space of their own")
     X, y = np.random.default_rng(0).normal(size=shape[:2]), np.arange(shape[0]) % shape[2]
-    budget = 2 * needed(lambda: Bagging(max_memory=1).fit(X, y))
+    budget = 2 * needed(lambda: Bagging(learner, 2, max_memory=1).fit(X, y))
+    assert budget < 2**30
     planned, run = [], fitting.run_all
     measured = jax.jit(fitting._fit_block.__wrapped__, static_argnames=("careful", "oob"))
 
@@ -83,7 +95,7 @@ def test_the_calls_under_way_keep_within_the_budget(shape, monkeypatch):
     )
     monkeypatch.setattr(fitting, "_fit_block", fit_block)
     with pytest.raises(InterruptedError) as used:
-        Bagging(max_memory=budget).fit(X, y)
+        Bagging(learner, 2, max_memory=budget).fit(X, y)
     assert budget / 50 < used.value.args[0] < budget - X.nbytes
 
 

@@ -1,5 +1,7 @@
 """Populations against SciPy's densities, published Bayes errors and their own large samples."""
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -108,6 +110,21 @@ def test_exact_errors_agree_with_a_large_test_set():
     np.testing.assert_allclose(MIXED.linear_error(coef, intercept), counted, atol=4 * 0.0005)
     errors = MIXED.linear_error([[0, 0], [0, 0], [np.nan, 0]], [1, 0, 0])
     np.testing.assert_allclose(errors, [0.3, 0.7, np.nan])
+
+
+def test_components_work_inside_jit(float64):
+    own = MIXED.components
+    X, y = jax.jit(lambda seed: own.draw(seed, 0, jnp.arange(10)))(1)
+    np.testing.assert_allclose(X, MIXED.sample(10, seed=1)[0])
+    assert own.classify(X.at[0].set(jnp.nan)).tolist() == [-1, *MIXED.predict(X)[1:]]
+    np.testing.assert_array_equal(y, MIXED.sample(10, seed=1)[1])
+
+
+def test_classes_too_far_apart_for_a_closed_form():
+    assert Mixture([Gaussian([0, 0], 1e-200), Gaussian([1e100, 1], 1e-200)]).bayes_error(100) == (
+        0,
+        0,
+    )
 
 
 def pair(*settings):

@@ -30,4 +30,4 @@ class Ending(IntEnum):
     SEPARATED = 1
     """A boundary separates classes perfectly, so the likelihood has no maximum."""
     STOPPED = 2
-    """It ran out of steps."""
+    """It ran out of steps, or cannot vouch for the optimum."""

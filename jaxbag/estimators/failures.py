@@ -28,7 +28,7 @@ _ENDINGS = {
         "had classes that a boundary separates perfectly, so that the coefficients have no finite "
         "estimate and their size means nothing (see separated_)"
     ),
-    Ending.STOPPED: "ran out of steps before converging (see converged_)",
+    Ending.STOPPED: "stopped short of the optimum (see converged_)",
 }
 
 
@@ -107,7 +107,9 @@ def warn_of_counted_endings(counts: np.ndarray, what: str | None, stacklevel: in
     ]
     if findings:
         advice = "Add a penalty or raise it, such as Logistic(ridge=0.1)."
-        advice += " Decorrelating the features helps too." * bool(counts[Ending.STOPPED])
+        advice += " Look for wild outliers, and decorrelate the features." * bool(
+            counts[Ending.STOPPED]
+        )
         used = [] if what is None else ["They are used as they are."]
         warnings.warn(
             " ".join([*findings, *used, advice]), ConvergenceWarning, stacklevel=stacklevel

@@ -56,7 +56,9 @@ def plan_members(
     ways = [_Way.of(learner, sizes.careful(task), oob)]
     if isinstance(learner, HasShortcut):
         quick = _Way.of(learner, task, oob)
-        collinear = quick._replace(layout=replace(task.layout, collinear=True))
+        collinear = _Way.of(
+            learner, task._replace(layout=replace(task.layout, collinear=True)), oob
+        )
         tall = quick.shared and task.rows >= _ROWS_A_FEATURE * d
         ways = [quick, collinear, *ways] if tall else [quick, *ways]
     n, stored = task.n, sizes.to_fit(learner, task).stored

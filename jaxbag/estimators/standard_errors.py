@@ -13,9 +13,10 @@ from jaxbag.estimators import fitting, memory
 from jaxbag.estimators.base import only_model
 from jaxbag.estimators.validation import TrainingSet
 from jaxbag.learners.logistic.likelihood import Likelihood, n_lines
-from jaxbag.learners.logistic.solving import RANK_TOLERANCE
 
 MOST_PARAMETERS = 1024
+_FLAT = 1e-12
+"""Less than this share of the greatest curvature is too little to measure."""
 _OPEN = 1e-6
 """A coefficient with this share along a direction without curvature has no estimate."""
 
@@ -43,7 +44,7 @@ def of_fit(ensemble: Ensemble, data: TrainingSet, budget: int) -> np.ndarray | s
     to_raw = np.eye(width)
     to_raw[-1, :-1] = -np.asarray(ensemble.origin)
     maps = np.kron(np.eye(C) - (C > 1) / C, to_raw)[:, free] * scales @ vectors
-    curved = values > RANK_TOLERANCE * values.max()
+    curved = values > _FLAT * values.max()
     errors = np.linalg.norm(maps[:, curved] / np.sqrt(values[curved]), axis=1)
     known = np.linalg.norm(maps[:, ~curved], axis=1) < _OPEN * np.linalg.norm(maps, axis=1)
     return np.where(known, errors, np.nan).reshape(C, width)

@@ -20,6 +20,14 @@ class BayesError(NamedTuple):
 
 def closed_form(components: Any) -> float | None:
     """For classes of one Gaussian each: on a line, or two with proportional covariances."""
+    try:
+        with np.errstate(over="raise"):
+            return _closed_form(components)
+    except FloatingPointError:
+        return None
+
+
+def _closed_form(components: Any) -> float | None:
     priors, classes, _, means, roots, whitenings = components
     if np.count_nonzero(priors) == 1:
         return 0.0

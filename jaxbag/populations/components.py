@@ -60,14 +60,15 @@ class Components(NamedTuple):
             splitmix.bits(keys[:, None], 2 + jnp.arange(self.means.shape[1]))
         )
         noise = math.sqrt(2) * lax.erf_inv(2 * uniform - 1)
-        if self.roots.ndim == 2:
-            return gather(self.means, component) + noise * gather(self.roots, component), y
+        means, roots = gather(jnp.asarray(self.means), component), jnp.asarray(self.roots)
+        if roots.ndim == 2:
+            return means + noise * gather(roots, component), y
 
         def fill(c: Array, spread: Array) -> Array:
-            own = product(noise, gather(self.roots, c).T)
+            own = product(noise, gather(roots, c).T)
             return jnp.where(component[:, None] == c, own, spread)
 
-        return gather(self.means, component) + lax.fori_loop(0, len(self.roots), fill, noise), y
+        return means + lax.fori_loop(0, len(roots), fill, noise), y
 
     def log_densities(self, X: Float[Array, "n d"]) -> Float[Array, "n K"]:
         """log p(x | k)."""
@@ -89,8 +90,9 @@ class Components(NamedTuple):
         return jax.nn.log_softmax(self.log_densities(X) + jnp.log(self.priors))
 
     def classify(self, X: Float[Array, "n d"]) -> Int[Array, " n"]:
-        """The Bayes classifier. A tie goes to the first class."""
-        return choose((self.log_densities(X) + jnp.log(self.priors)).T)
+        """The Bayes classifier. A tie goes to the first class, and a row with NaN gets −1."""
+        choices = choose((self.log_densities(X) + jnp.log(self.priors)).T)
+        return jnp.where(jnp.isnan(X).any(1), -1, choices)
 
     def linear_error(self, coef: Float[Array, " d"], intercept: Array) -> Float[Array, ""]:
         """The error of choosing the second of two classes where coef · x + intercept > 0."""
@@ -100,7 +102,8 @@ class Components(NamedTuple):
         scores = (self.means @ unit + intercept / size) / jnp.linalg.norm(along, axis=1)
         scores = jnp.where(size > 0, scores, jnp.where(intercept > TIE, jnp.inf, -jnp.inf))
         wrong = ndtr(jnp.where(self.classes == 1, -scores, scores))
-        return self.priors @ (indicators(self.classes, 2) @ (self.weights * wrong))
+        error = self.priors @ (indicators(self.classes, 2) @ (self.weights * wrong))
+        return jnp.where(jnp.isnan(coef).any() | jnp.isnan(intercept), jnp.nan, error)
 
 
 def _pick(chances: Float[Array, " C"], places: Float[Array, " n"]) -> Int[Array, " n"]:

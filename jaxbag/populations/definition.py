@@ -110,7 +110,8 @@ def _root(values: Any, owner: str, d: int) -> np.ndarray:
     variances = covariance.diagonal() if covariance.ndim == 2 else np.broadcast_to(covariance, d)
     for j in np.flatnonzero(variances < LARGEST_VALUE**-2):
         raise ValueError(
-            f"{name} gives feature {j} the variance {variances[j]:g}. It must be positive."
+            f"{name} gives feature {j} the variance {variances[j]:g}. "
+            f"It must be at least {LARGEST_VALUE**-2:g}."
         )
     units = np.sqrt(variances)
     if covariance.ndim < 2 or np.count_nonzero(covariance) == d:

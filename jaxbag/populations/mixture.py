@@ -52,8 +52,8 @@ class Mixture:
     ) -> tuple[np.ndarray, np.ndarray]:
         """n rows and their classes. Another ``seed``, ``repetition`` or ``stream`` gives others.
 
-        A larger n extends a sample. With ``stratify``, classes come in order and in their priors'
-        shares, to the nearest row.
+        With ``stratify``, classes come in order and in their priors' shares, to the nearest row.
+        Without it, a larger n extends a sample.
         """
         n = checks.check_integer("n", n, 1, MOST_ROWS)
         address = _address(seed, repetition, stream)
@@ -128,7 +128,6 @@ class Mixture:
             intercept.size,
             1,
         )
-        errors[np.isnan(lines[0]).any(1) | np.isnan(lines[1])] = np.nan
         return float(errors[0]) if one_line else errors
 
     def __repr__(self) -> str:

@@ -89,37 +89,37 @@ class LogisticRegression(LinearLearner):
         counts, means = residuals.counts, residuals.means
         within = jnp.sqrt(residuals.squares() * reciprocal(degrees_of_freedom(counts)))
         classes = _Classes(counts, means, floored(centred, counts, means, within))
-        model = self._model(centred, classes, shared=False, careful=True)
+        model = self._model(centred, classes, shared=False)
         coef, intercept = model.lines
         return model._replace(lines=Lines(coef, intercept - coef @ centre))
 
     def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], LogisticModel]:
         """Members are weights on the same rows, so each of their steps is one matrix product."""
-        if not _shares_rows(Task.of(sample, layout)):
+        if not self._shares_rows(Task.of(sample, layout)):
             return lambda resample: self.fit(sample.take(resample))
 
         def fit(resample: Resample) -> LogisticModel:
-            weighted, careful = sample.reweighted(resample), layout.wide or layout.collinear
-            return self._model(weighted, _in_one_pass(weighted), shared=True, careful=careful)
+            weighted = sample.reweighted(resample)
+            return self._model(weighted, _in_one_pass(weighted), shared=True)
 
         return fit
 
     def costs(self, task: Task) -> Costs:
-        (n, d, K, _, _), shares = task, _shares_rows(task)
+        (n, d, K, _, _), shares = task, self._shares_rows(task)
         rows, C, stored = n if shares else task.rows, n_lines(K), K * (d + K + 2) + d + 3
         f = rows if self._reduces(rows, task.features, K) else task.features
         P, table, pairs = C * (f + 1), (f + 1) * (f + 2) // 2, C * (C + 1) // 2
         operations, state = 8 * (rows * pairs * (2 * table + 200) + P**3), 6 * P**2
-        if not newton.is_quickest(f, K) and not (task.careful and newton.is_feasible(f, K)):
+        if not solving.may_use_newton(f, K, careful=not shares):
             operations, state = (
                 100 * (rows * (4 * P + 200 * C) + 1000 * P),
-                (4 * lbfgs.MEMORY + 24) * P,
+                (12 * lbfgs.MEMORY + 80) * P,
             )
             table, pairs = f + 1, 0
         tile = min(rows, likelihood.rows_a_tile(max(table // 4, 1)))
         working = 3 * rows + tile * (2 * pairs + 8 * K) + state + 8 * K * (d + K) + stored
         if not shares:
-            copies = 3 * rows * task.features + 2 * tile * (table if C > 1 else f)
+            copies = 6 * rows * task.features + 2 * tile * (table if C > 1 else f)
             return Costs(operations, working + copies, stored)
         # Where a member's own state outweighs the rows, a few at a time stay in the cache.
         together = pairs > 0 or n * d > 4 * state
@@ -138,6 +138,11 @@ class LogisticRegression(LinearLearner):
     def _penalty(self) -> Penalty:
         return Penalty(*(None if is_number(x) and not x else x for x in (self.ridge, self.lasso)))
 
+    def _shares_rows(self, task: Task) -> bool:
+        (n, d, K, layout, careful), plain = task, not jax.tree.leaves(self._penalty)
+        collinear = layout.collinear or (layout.wide and plain and newton.is_quickest(d, K))
+        return not (careful or collinear or layout.features or is_sparse(n, layout.rows))
+
     def _reduces(self, n: int, d: int, n_classes: int) -> bool:
         """Whether to work in the span of the rows, where a ridge alone keeps the slopes."""
         ridge, lasso = self._penalty
@@ -145,9 +150,7 @@ class LogisticRegression(LinearLearner):
             ridge is not None and lasso is None and n < d and newton.is_quickest(n // 2, n_classes)
         )
 
-    def _model(
-        self, sample: Sample, classes: _Classes, shared: bool, careful: bool
-    ) -> LogisticModel:
+    def _model(self, sample: Sample, classes: _Classes, shared: bool) -> LogisticModel:
         (counts, _, (spread, _), sure), penalty = classes, self._penalty
         sound = jnp.asarray(True)
         for value in jax.tree.leaves(penalty):
@@ -157,22 +160,25 @@ class LogisticRegression(LinearLearner):
         rows, varies, basis = sample, spread > 0, None
         if self._reduces(len(sample.X), len(spread), len(counts)):
             basis = linalg.basis(sample.X)
-            rows, varies = replace(sample, X=sample.X @ basis.T), jnp.ones(len(basis), bool)
+            rows = replace(sample, X=sample.X @ basis.T, origin=jnp.zeros(len(basis)))
+            varies = jnp.ones(len(basis), bool)
         loss = Likelihood(rows, counts > 0, shared)
-        solution, regular = solving.solve(
-            loss, penalty, counts, varies, status != Status.OK, careful
-        )
+        solution, regular = solving.solve(loss, penalty, counts, varies, status != Status.OK)
         status = jnp.where(regular | (status != Status.OK), status, Status.UNSURE)
 
         lines = jnp.pad(solution.parameters, [(len(counts) - n_lines(len(counts)), 0), (0, 0)])
         coef, intercept = lines[:, :-1], jnp.where(counts > 0, lines[:, -1], -jnp.inf)
         coef = coef if basis is None else jnp.where(spread > 0, coef @ basis, 0.0)
+        if len(counts) > 2:
+            # Only a lasso decides what all classes' slopes have in common. Otherwise it is 0.
+            common = (
+                total(coef) / (counts > 0).sum() * (penalty.lasso is None or penalty.lasso == 0)
+            )
+            coef = jnp.where(counts[:, None] > 0, coef - common, 0.0)
         norms = _norms(sample, classes, coef)
-        return LogisticModel(Lines(coef, intercept), counts, spread, norms, *solution[1:], status)
-
-
-def _shares_rows(task: Task) -> bool:
-    return not (task.careful or task.layout.features or is_sparse(task.n, task.layout.rows))
+        return LogisticModel(
+            Lines(coef, intercept), counts, spread, norms, solution.ending, solution.steps, status
+        )
 
 
 def _in_one_pass(sample: Sample) -> _Classes:

@@ -1,6 +1,7 @@
 """Descent on a convex loss plus Σ λ_j |θ_j|, along the steps that a method proposes."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,8 +14,6 @@ from jaxbag.core.status import Ending
 from jaxbag.core.tiles import anywhere
 from jaxbag.learners.logistic.likelihood import Parameters
 
-SEPARATED_LOSS = 1e-6
-"""An unpenalised fit stops at this loss, where every row has a probability of 0.999999 or more."""
 _ENOUGH_DESCENT = 1e-4
 _UNRESOLVED = 1e-9
 """A change of the objective by less than this share may be rounding, and the slope judges it."""
@@ -45,6 +44,10 @@ class Start(NamedTuple):
     movable: Bool[Array, "C d+1"]
     futile: Bool[Array, ""]
     """Whether the member is known to fail, and need keep no other waiting."""
+    least_objective: Float[Array, ""]
+    """At this, the classes are completely separated."""
+    reach: Float[Array, ""]
+    """How many times its feature's usual size the furthest outlier is."""
 
 
 class Solution(NamedTuple):
@@ -79,31 +82,24 @@ class Method(NamedTuple):
     """From its memory, that extra, the last point and a new one, to a step and a new memory."""
     memory: Any
     no_step: Step
-    tolerance: Any
-    """The share of the objective that a step must promise to gain."""
+    finished: Callable[["Search"], Bool[Array, ""]]
 
 
 class Search(NamedTuple):
-    rounds: Array
-    steps: Array
-    """The rounds in which this member took part."""
-    size: Float[Array, ""]
-    memory: Any
     point: Point
     step: Step
     slowing: Float[Array, ""]
-    """The promise over the one before, after a full step."""
+    """The step's promise over that of the one before."""
+    steps: Array
+    """The evaluations that this member needed."""
+    size: Float[Array, ""]
     done: Bool[Array, ""]
-
-    def separated(self, penalty: Penalty) -> Bool[Array, ""]:
-        """Whether the loss has all but vanished."""
-        return penalty.absent & (self.point.objective <= SEPARATED_LOSS)
 
 
 def descend(
-    method: Method, penalty: Penalty, units: Any, start: Parameters, done: Array, most: Any
-) -> Search:
-    """At most so many evaluations, where λ is the lasso times ``units``.
+    method: Method, penalty: Penalty, units: Any, start: Start, most: Any
+) -> tuple[Search, Array]:
+    """Where it ends, and after how many of ``most`` rounds. λ is the lasso times ``units``.
 
     A step that gains too little is halved.
     """
@@ -119,28 +115,29 @@ def descend(
         level = (change <= _UNRESOLVED * last.objective) & (after <= -before / 2)
         return (change <= _ENOUGH_DESCENT * before) | level
 
-    def advance(search: Search) -> Search:
-        trial = search.step.taken(search.point.parameters, search.size)
+    def advance(state: tuple[Array, Search, Any]) -> tuple[Array, Search, Any]:
+        rounds, last, memory = state
+        trial = last.step.taken(last.point.parameters, last.size)
         value, gradient, extra = method.evaluate(trial)
         point = Point(trial, value + lasso_of(jnp.abs(trial)), gradient)
-        step, memory = method.propose(search.memory, extra, search.point, point)
-        accepted = gains(search.point, point) & jnp.isfinite(step.promise) & ~search.done
+        step, memory = method.propose(memory, extra, last.point, point)
 
-        slowing = jnp.where(search.size == 1, step.promise / search.step.promise, 0.0)
-        done = step.promise <= method.tolerance * point.objective
-        done |= search._replace(point=point).separated(penalty)
-        kept = jax.tree.map(
-            lambda new, old: jnp.where(accepted, new, old),
-            (point, step, slowing, done),
-            search[4:],
-        )
-        size = jnp.where(accepted | search.done, 1.0, search.size / 2)
-        return Search(search.rounds + 1, search.steps + ~search.done, size, memory, *kept)
+        steps = last.steps + ~last.done
+        moved = Search(point, step, step.promise / last.step.promise, steps, one, last.done)
+        done = method.finished(moved) | (point.objective <= start.least_objective)
+        outcomes = moved._replace(done=done), last._replace(steps=steps, size=last.size / 2)
+        accepted = gains(last.point, point) & jnp.isfinite(step.promise) & ~last.done
+        return rounds + 1, jax.tree.map(partial(jnp.where, accepted), *outcomes), memory
+
+    def unfinished(state: tuple[Array, Search, Any]) -> Array:
+        rounds, search, _ = state
+        return anywhere(~search.done) & (rounds < most)
 
     count, one, none = jnp.int32(0), jnp.ones(()), jnp.asarray(jnp.inf, float)
-    point = Point(start, none, jnp.zeros_like(start))
-    search = Search(count, count, one, method.memory, point, method.no_step, one, done)
-    return lax.while_loop(lambda s: anywhere(~s.done) & (s.rounds < most), advance, search)
+    point = Point(start.parameters, none, jnp.zeros_like(start.parameters))
+    search = Search(point, method.no_step, one, count, one, start.futile)
+    rounds, search, _ = lax.while_loop(unfinished, advance, (count, search, method.memory))
+    return search, rounds
 
 
 def are_slopes(parameters: Parameters) -> np.ndarray:

@@ -13,7 +13,7 @@ from jaxtyping import Array
 from jaxbag.core.arithmetic import reciprocal
 from jaxbag.core.tiles import anywhere
 from jaxbag.learners.logistic import descent
-from jaxbag.learners.logistic.descent import Method, Penalty, Point, Solution, Start, Step
+from jaxbag.learners.logistic.descent import Method, Penalty, Point, Search, Solution, Start, Step
 from jaxbag.learners.logistic.likelihood import Likelihood, Parameters
 
 MEMORY = 10
@@ -46,24 +46,30 @@ def minimise(likelihood: Likelihood, penalty: Penalty, start: Start, most_steps:
 
         units = slopes * scales
         method = _method(evaluate, None if penalty.lasso is None else penalty.lasso * units, start)
-        end = descent.descend(method, penalty, units, shifted(parameters, 1) / scales, done, length)
-        finished = end.separated(penalty) | (end.done & (end.steps == 1))
+        here = start._replace(parameters=shifted(parameters, 1) / scales, futile=done)
+        end, rounds = descent.descend(method, penalty, units, here, length)
+        separated = end.point.objective <= start.least_objective
+        finished = separated | (end.done & (end.steps == 1))
         solution = Solution(
             jnp.where(done, parameters, shifted(end.point.parameters * scales, -1)),
-            jnp.where(done, ending, descent.ending(finished, end.separated(penalty))),
+            jnp.where(done, ending, descent.ending(finished, separated)),
             steps + end.steps,
         )
         return (
-            spent + end.rounds,
+            spent + rounds,
             jnp.minimum(2 * length, _LONGEST_ROUND),
             solution,
             done | finished,
         )
 
+    def unfinished(state: tuple) -> Array:
+        spent, _, _, done = state
+        return anywhere(~done) & (spent < most_steps)
+
     count = jnp.int32(0)
     solution = Solution(start.parameters, descent.ending(False, False), count)
     state = count, jnp.int32(_FIRST_ROUND), solution, start.futile
-    return lax.while_loop(lambda s: anywhere(~s[3]) & (s[0] < most_steps), one_round, state)[2]
+    return lax.while_loop(unfinished, one_round, state)[2]
 
 
 def _method(evaluate: Any, lasso: Parameters | None, start: Start) -> Method:
@@ -92,5 +98,8 @@ def _method(evaluate: Any, lasso: Parameters | None, start: Start) -> Method:
         promise = discount * jnp.abs((slopes * direction).sum())
         return Step(direction, promise, sides), state
 
+    def finished(search: Search) -> Array:
+        return search.step.promise <= _TOLERANCE * search.point.objective
+
     no_step = Step(zeros, jnp.asarray(jnp.inf, float), None if lasso is None else zeros)
-    return Method(evaluate, propose, history.init(zeros), no_step, _TOLERANCE)
+    return Method(evaluate, propose, history.init(zeros), no_step, finished)

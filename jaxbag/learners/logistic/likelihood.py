@@ -69,14 +69,25 @@ class Likelihood:
 
         return self._add_up(of_tile, parameters.shape[1] // 4)
 
-    def covariance(self) -> Float[Array, "d d"]:
-        """That of the features."""
+    def widest_log_odds(self, parameters: Parameters) -> Float[Array, ""]:
+        """The most by which one class leads another, in any row."""
+        scores = parameters[:, :-1] @ self.sample.X.T + parameters[:, -1:]
+        scores = jnp.where(self.present[-len(scores) :, None], scores, jnp.nan)
+        leads = (
+            jnp.abs(scores[0])
+            if len(scores) == 1
+            else jnp.nanmax(scores, 0) - jnp.nanmin(scores, 0)
+        )
+        return jnp.where(self.sample.weights > 0, leads, 0.0).max()
+
+    def moments(self) -> tuple[Float[Array, " d"], Float[Array, "d d"]]:
+        """The features' means and covariance."""
         products = self._add_up(
             lambda tile: self._products(tile, tile.weights[None]), self._width(1)
         )
         moments = gather(products[0], self._columns(1))
         moments /= moments[-1, -1]
-        return moments[:-1, :-1] - moments[-1, :-1] * moments[:-1, -1:]
+        return moments[-1, :-1], moments[:-1, :-1] - moments[-1, :-1] * moments[:-1, -1:]
 
     def _terms(self, rows: Sample, parameters: Parameters) -> tuple[Array, Array, Any]:
         """The loss, w (p − y), and p with w p (1 − p). None of them cancels where p is near 1."""

@@ -11,14 +11,17 @@ from jaxbag.core import linalg
 from jaxbag.core.arithmetic import reciprocal, total
 from jaxbag.core.tiles import anywhere
 from jaxbag.learners.logistic import descent
-from jaxbag.learners.logistic.descent import Method, Penalty, Point, Solution, Start, Step
+from jaxbag.learners.logistic.descent import Method, Penalty, Point, Search, Solution, Start, Step
 from jaxbag.learners.logistic.likelihood import Likelihood, Parameters, n_lines
 
 MOST_STEPS = 1000
 _PLAIN_TOLERANCE, _TOLERANCE = 1e-12, 1e-17
 _LINEAR_RATE = 0.1
 """Toward a maximum, a step's promise falls quadratically. Where there is none, it falls by 1/e."""
-_DAMPING, _LASSO_DAMPING = 1e-14, 1e-10
+_PATIENCE, _STALLED_TOLERANCE = 80, 1e-7
+"""Separation can leave less curvature than float64 resolves. After so many steps, less is asked."""
+_DAMPING, _LASSO_DAMPING, _DAMPED_STEPS = 1e-14, 1e-10, 25
+"""The lasso's keeps apart solutions that are equally good, for as long as most fits take."""
 
 
 def is_quickest(d: int, n_classes: int) -> bool:
@@ -32,7 +35,7 @@ def is_feasible(d: int, n_classes: int) -> bool:
 def minimise(
     likelihood: Likelihood, penalty: Penalty, start: Start, null: Float[Array, "d d"] | None
 ) -> Solution:
-    """``null`` is 0 on exactly those slopes that the solution may have."""
+    """``null`` projects on any slopes that change no score, for features of variance 1."""
     (C, width), slopes = start.parameters.shape, descent.are_slopes(start.parameters)
     diagonal = np.eye(C * width, dtype=bool)
 
@@ -41,7 +44,7 @@ def minimise(
         hessian += diagonal * jnp.tile(penalty.curvature(parameters), C)
         return *penalty.added(loss, gradient, parameters), hessian
 
-    def propose(_: None, hessian: Array, last: Point, point: Point) -> tuple[Step, None]:
+    def propose(count: Array, hessian: Array, last: Point, point: Point) -> tuple[Step, Array]:
         curvatures = total(jnp.where(diagonal, hessian, 0.0)).reshape(C, width)
         # Directions that change nothing are given a curvature, so that no step takes them.
         if C > 1:
@@ -51,22 +54,32 @@ def minimise(
             hessian += jnp.kron(jnp.diag(curvatures[:, -1]), jnp.pad(null, (0, 1)))
 
         scales = jnp.where(start.movable, jnp.sqrt(reciprocal(curvatures)), 0.0).ravel()
-        damping = _DAMPING * len(scales) + (0 if penalty.lasso is None else _LASSO_DAMPING)
+        damping = _DAMPING * len(scales) + _LASSO_DAMPING * (
+            penalty.lasso is not None and count < _DAMPED_STEPS
+        )
         matrix = hessian * scales * scales[:, None] + diagonal * jnp.where(scales > 0, damping, 1)
         gradient, here = point.gradient.ravel() * scales, point.parameters.ravel()
         if penalty.lasso is None:
             step = -linalg.solve(matrix, gradient)
-            return Step((step * scales).reshape(C, width), jnp.abs(total(step * gradient))), None
+            return Step((step * scales).reshape(C, width), jnp.abs(total(step * gradient))), count
         scaled, lasso = here * reciprocal(scales), penalty.lasso * np.tile(slopes, C) * scales
         step = _quadratic_lasso(matrix, gradient, scaled, lasso)
         direction = jnp.where(step == -scaled, -here, step * scales).reshape(C, width)
-        return Step(direction, jnp.abs(step @ matrix @ step)), None
+        return Step(direction, jnp.abs(step @ matrix @ step)), count + 1
+
+    def finished(search: Search) -> Array:
+        share = search.step.promise / search.point.objective
+        # An outlier's gain also falls by 1/e, and hides the other rows' until it is this small.
+        believable = (search.slowing <= _LINEAR_RATE) | (share * start.reach <= 1e-4)
+        stalled = penalty.absent & (search.steps > _PATIENCE + 2 * jnp.log(start.reach))
+        close = share <= jnp.where(penalty.absent, _PLAIN_TOLERANCE, _TOLERANCE)
+        return (close & believable) | (stalled & (share <= _STALLED_TOLERANCE))
 
     no_step = Step(jnp.zeros_like(start.parameters), jnp.asarray(jnp.inf, float))
-    tolerance = jnp.where(penalty.absent, _PLAIN_TOLERANCE, _TOLERANCE)
-    method = Method(evaluate, propose, None, no_step, tolerance)
-    end = descent.descend(method, penalty, slopes, start.parameters, start.futile, MOST_STEPS)
-    separated = end.separated(penalty) | (penalty.absent & (end.slowing > _LINEAR_RATE))
+    method = Method(evaluate, propose, jnp.int32(0), no_step, finished)
+    end, _ = descent.descend(method, penalty, slopes, start, MOST_STEPS)
+    separated = penalty.absent & (end.slowing > _LINEAR_RATE)
+    separated |= end.point.objective <= start.least_objective
     parameters = end.step.taken(end.point.parameters, end.done & ~separated)
     return Solution(parameters, descent.ending(end.done, separated), end.steps)
 

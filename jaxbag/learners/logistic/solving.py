@@ -5,70 +5,89 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
-from jaxbag.core import linalg
 from jaxbag.core.arithmetic import reciprocal, total
 from jaxbag.core.status import Ending
 from jaxbag.core.tiles import anywhere
-from jaxbag.learners.logistic import lbfgs, newton
+from jaxbag.learners.logistic import collinearity, lbfgs, newton
 from jaxbag.learners.logistic.descent import Penalty, Solution, Start
 from jaxbag.learners.logistic.likelihood import Likelihood
 
-RANK_TOLERANCE = 1e-12
-"""Eigenvalues of the features' correlation up to this share of the largest count as 0."""
+SEPARATED_LOSS = 1e-6
+"""An unpenalised fit stops at this loss, where every row has a probability of 0.999999 or more."""
 _MOST_LBFGS_STEPS, _STEPS_BEFORE_NEWTON = 20_000, 480
+_LBFGS_REACH, _NEWTON_REACH = 1e11, 1e25
+"""An outlier further out than this can hide the gain that is left from a method."""
+_CERTAIN = 20
+"""Rows that are separated from the rest end with larger log odds than this."""
+
+
+def may_use_newton(d: int, n_classes: int, careful: bool) -> bool:
+    return newton.is_quickest(d, n_classes) or (careful and newton.is_feasible(d, n_classes))
 
 
 def solve(
-    loss: Likelihood, penalty: Penalty, counts: Array, varies: Array, futile: Array, careful: bool
+    loss: Likelihood, penalty: Penalty, counts: Array, varies: Array, futile: Array
 ) -> tuple[Solution, Any]:
-    """The solution, from the class shares, and whether a ``careful`` call would find no better."""
+    """The solution, from the class shares, and whether it is sure: on rows of its own it is."""
     d, K, log_counts = len(varies), len(counts), jnp.log(jnp.where(counts > 0, counts, 1.0))
     intercepts = jnp.diff(log_counts) if K == 2 else log_counts
-    movable = jnp.append(varies, True) & (counts[-len(intercepts) :, None] > 0)
-    start = Start(jnp.pad(intercepts[:, None], [(0, 0), (d, 0)]), movable, futile)
-
-    def by_newton(start: Start) -> tuple[Solution, Any]:
-        null, sure = lax.cond(
-            penalty.absent,
-            lambda: _null_space(loss.covariance(), varies, careful),
-            lambda: (jnp.zeros((d, d)) if careful else None, True),
-        )
-        return newton.minimise(
-            loss, penalty, start._replace(futile=start.futile | ~sure), null
-        ), sure
-
+    lightest = jnp.where(counts > 0, counts, 1.0).min().clip(max=1)
+    start = Start(
+        parameters=jnp.pad(intercepts[:, None], [(0, 0), (d, 0)]),
+        movable=jnp.append(varies, True) & (counts[-len(intercepts) :, None] > 0),
+        futile=futile,
+        least_objective=jnp.where(penalty.absent, SEPARATED_LOSS * lightest, -1.0),
+        reach=_reach(loss.sample.X),
+    )
     if newton.is_quickest(d, K):
-        return by_newton(start)
-    if not newton.is_feasible(d, K):
-        return lbfgs.minimise(loss, penalty, start, _MOST_LBFGS_STEPS), True
-    # L-BFGS is quicker here, unless the features are strongly correlated.
-    first = lbfgs.minimise(loss, penalty, start, _STEPS_BEFORE_NEWTON)
-    stopped = (first.ending == Ending.STOPPED) & ~futile
-    if not careful or loss.shared:
-        return first, ~stopped
+        return _by_newton(loss, penalty, start, varies)
+
+    # L-BFGS is quicker here, but it can be slow on correlated features, and cannot tell an
+    # optimum from the separation of some rows.
+    feasible = newton.is_feasible(d, K)
+    first = lbfgs.minimise(
+        loss, penalty, start, _STEPS_BEFORE_NEWTON if feasible else _MOST_LBFGS_STEPS
+    )
+    first = _within(first, start.reach <= _LBFGS_REACH)
+    if not feasible:
+        return first, True
+    extreme = penalty.absent & (loss.widest_log_odds(first.parameters) > _CERTAIN)
+    unsure = (first.ending == Ending.STOPPED) | ((first.ending == Ending.CONVERGED) & extreme)
+    unsure &= ~futile
+    if loss.shared:
+        return first, ~unsure
 
     def finish() -> Solution:
-        second, _ = by_newton(start._replace(futile=~stopped))
+        second, _ = _by_newton(loss, penalty, start._replace(futile=~unsure), varies)
         second = second._replace(steps=first.steps + second.steps)
-        return jax.tree.map(lambda new, old: jnp.where(stopped, new, old), second, first)
+        return jax.tree.map(lambda new, old: jnp.where(unsure, new, old), second, first)
 
-    return lax.cond(anywhere(stopped), finish, lambda: first), True
+    return lax.cond(anywhere(unsure), finish, lambda: first), True
 
 
-def _null_space(
-    covariance: Float[Array, "d d"], varies: Bool[Array, " d"], careful: bool
-) -> tuple[Array | None, Any]:
-    """A matrix that pins the slopes that the features leave open, and whether it is sure of them.
+def _by_newton(loss: Likelihood, penalty: Penalty, start: Start, varies: Array) -> Any:
+    if loss.shared:
+        sure = lax.cond(penalty.absent, lambda: collinearity.is_absent(loss, varies), lambda: True)
+        solution = newton.minimise(loss, penalty, start._replace(futile=start.futile | ~sure), None)
+    else:
+        basis = lax.cond(
+            penalty.absent,
+            lambda: collinearity.basis(loss, varies),
+            lambda: collinearity.identity(len(varies)),
+        )
+        sure, solution = True, newton.minimise(basis.of(loss), penalty, start, basis.null)
+        solution = solution._replace(parameters=basis.restore(solution.parameters))
+    return _within(solution, start.reach <= _NEWTON_REACH), sure
 
-    Of the equally good slopes, it leaves the shortest in standard deviations.
-    """
-    units = jnp.where(varies, jnp.sqrt(covariance.diagonal()), 0.0)
-    correlation = covariance * reciprocal(units) * reciprocal(units)[:, None] + jnp.diag(~varies)
-    if not careful:
-        inflation = total(jnp.abs(linalg.invert(correlation)[1]))
-        return None, inflation * len(units) < 0.01 / RANK_TOLERANCE
-    vectors, values = linalg.eigen(correlation)
-    null = jnp.where(values <= RANK_TOLERANCE * values.max(), vectors, 0.0) @ vectors.T
-    return null * units * units[:, None], True
+
+def _within(solution: Solution, reach: Array) -> Solution:
+    return solution._replace(ending=jnp.where(reach, solution.ending, jnp.int32(Ending.STOPPED)))
+
+
+def _reach(X: Float[Array, "n d"]) -> Float[Array, ""]:
+    """The most times that any value exceeds the geometric mean of its feature's."""
+    sizes = jnp.abs(X)
+    typical = total(jnp.log(jnp.where(sizes > 0, sizes, 1.0))) * reciprocal((sizes > 0).sum(0))
+    return (sizes.max(0) * jnp.exp(-typical)).max().clip(1)

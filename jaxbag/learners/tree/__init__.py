@@ -74,7 +74,7 @@ class DecisionTree:
         passed = task.rows if task.careful or is_sparse(task.n, task.layout.rows) else task.n
         leaves = min(2**levels, task.rows)
         stored = 3 * 2**levels + leaves * (K + 1) + K + 2
-        working = passed * (3 * f + 20) + splits.working_memory(task.rows, f, K) + 3 * stored
+        working = passed * (6 * f + 20) + splits.working_memory(task.rows, f, K) + 3 * stored
         return Costs(levels * task.rows * (f + 2) * 500 + 40 * stored, working, stored)
 
     def query_costs(self, d: int, n_classes: int, stored: int) -> QueryCosts:
