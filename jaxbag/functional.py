@@ -236,7 +236,8 @@ def _arguments(
     else:
         box = checks.check_domain(domain, d)
     box = ensemble.bounds if isinstance(box, str) else box
-    return rule_for(ensemble.learner, rule, metric), ensemble, box, X
+    bounds = None if is_traced(ensemble.bounds) else ensemble.bounds
+    return rule_for(ensemble.learner, rule, metric, bounds), ensemble, box, X
 
 
 def _require_float64() -> None:

@@ -85,6 +85,18 @@ def test_traced_settings_and_feature_subsets(float64):
     np.testing.assert_allclose(shares[0], expected, rtol=0, atol=1e-9)
 
 
+def test_trees_of_different_depths_in_one_batch(float64):
+    X, y, Z, _ = gaussian(60, 2, 2)
+
+    def run(depth):
+        ensemble = jb.fit(jb.DecisionTree(depth, capacity=3), X, y, [np.arange(60)], 2)
+        return jb.combine(ensemble, Z, "posterior")
+
+    for depth, shares in enumerate(jax.jit(jax.vmap(run))(jnp.arange(1, 4)), 1):
+        twin = reference.fit_tree(X, y, 2, depth)
+        np.testing.assert_allclose(shares, reference.predict_proba([twin], Z, "posterior"))
+
+
 def test_narrow_index_types_do_not_wrap(float64):
     X, y, _, _ = gaussian(300, 2, 2)
     ensemble = jb.fit(LEARNER, X, y, resamples(127, 4, 20).astype(np.int8), 2)
@@ -111,6 +123,7 @@ def test_float32_is_refused_with_the_remedy():
         ({"learner": LDA()}, "LinearDiscriminant"),
         ({"learner": jb.LinearDiscriminant(shrinkage=2)}, "shrinkage"),
         ({"learner": jb.LinearDiscriminant([0.5, 0.6])}, "sum to 1"),
+        ({"learner": jb.DecisionTree(capacity=0)}, "capacity must be"),
         ({"features": [[0, 0]]}, "twice"),
         ({"features": [[2]]}, "columns of X are numbered 0 to 1"),
         ({"n_classes": 1}, "n_classes"),

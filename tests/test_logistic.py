@@ -103,11 +103,12 @@ def is_separated(X, y):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_separation_is_flagged_exactly_where_a_linear_program_finds_it(n_classes):
     X, y, _, _ = gaussian(90, n_classes, n_classes)
+    y = np.where(np.arange(90) % 3, y, np.roll(y, 1))
     for rows in X, np.round(X / X.std(0)):
         bag = Bagging(Logistic(), 150, 7 * n_classes, random_state=0).fit(rows, y)
         fitted = bag.status_ == 0
         expected = np.array([is_separated(rows[own], y[own]) for own in bag.estimators_samples_])
-        assert 10 < expected.sum() < 140
+        assert 5 < expected.sum() < 145
         np.testing.assert_array_equal(bag.separated_[fitted], expected[fitted])
         np.testing.assert_array_equal(bag.converged_[fitted], ~expected[fitted])
 
@@ -118,6 +119,7 @@ def test_nearly_collinear_features_are_kept_and_those_that_differ_by_rounding_ar
     y, year = np.digitize(12 * (u**3 - 0.6 * u) + rng.logistic(size=200), [-1, 1]), 2010 + 10 * u
     for plain, hard in (
         (np.c_[u, u**2, u**3], np.c_[year, year**2, year**3]),
+        (np.c_[u, u**2, u**3], np.c_[u, u**2, u + u**2 + 1e-8 * u**3]),
         (np.c_[u, 0 * u, u**3], np.c_[u + 1e9, 0.3 * u + 1e9, u**3]),
     ):
         expected = Logistic().fit(plain, y).predict_proba(plain)

@@ -61,6 +61,23 @@ def test_posteriors_follow_the_formula(tightness, pooling, shrinkage):
     np.testing.assert_array_equal(qda.decision_function(X).argmax(1), qda.predict(X))
 
 
+def test_a_duplicated_column_changes_nothing_beside_a_tight_class():
+    X, y, Z, _ = gaussian(90, 2, 3)
+    X[y == 1] *= 1e-5
+    Z = np.r_[Z, X[y == 1] * 6]
+    constant, duplicate = (
+        QDA().fit(X @ columns, y).predict_log_proba(Z @ columns)
+        for columns in ([[1, 0, 0], [0, 1, 0]], [[1, 0, 2], [0, 1, 0]])
+    )
+    np.testing.assert_allclose(duplicate, constant, rtol=1e-8, atol=1e-8)
+
+
+def test_a_euclidean_distance_that_float64_cannot_hold_is_refused(ripley):
+    bag = Bagging(QDA(), random_state=0).fit(ripley[0] * [1, 1e8], ripley[1])
+    with pytest.raises(ValueError, match=r"differ by a factor of 6e\+07.*Rescale"):
+        bag.with_rule("distance", "euclidean")
+
+
 def test_the_root_with_curvatures_and_slopes_that_vanish_or_differ_widely(float64):
     rng, n = np.random.default_rng(0), 600
     curvatures, slopes, leads = (

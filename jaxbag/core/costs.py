@@ -34,16 +34,6 @@ class Task(NamedTuple):
         return self.layout.features or self.d
 
 
-class Costs(NamedTuple):
-    """Those of fitting one member."""
-
-    operations: int
-    working: int
-    stored: int
-    shared: int = 0
-    """The memory that all members share, or 0 if they gain nothing from being fitted together."""
-
-
 class QueryCosts(NamedTuple):
     """The memory that one member needs to classify."""
 
@@ -52,6 +42,18 @@ class QueryCosts(NamedTuple):
     """What its boundary holds beyond the size of a model."""
     loops: bool = False
     """Whether its distance is a loop, which members had better take one after another."""
+
+
+class Costs(NamedTuple):
+    """Those of fitting one member."""
+
+    operations: int
+    working: int
+    stored: int
+    shared: int = 0
+    """The memory that all members share, or 0 if they gain nothing from being fitted together."""
+    query: QueryCosts | None = None
+    """Those of classifying with its model. None stands for a linear one's."""
 
 
 def covariance_costs(task: Task, shared: int = 0) -> Costs:

@@ -16,11 +16,10 @@ from jaxtyping import Array, Float, Int
 
 from jaxbag.core.arithmetic import greatest, least, product, reciprocal, slices, total
 from jaxbag.core.classes import FEW_CLASSES, TIE, choose
-from jaxbag.core.costs import QueryCosts
 
 
 class Lines(NamedTuple):
-    """score_k(z) = coef_k · z + intercept_k. With two classes, ``coef[0]`` must be 0."""
+    """score_k(z) = coef_k · z + intercept_k. Of two classes, ``coef[0]`` is taken as 0 here."""
 
     coef: Float[Array, "K d"]
     intercept: Float[Array, " K"]
@@ -124,6 +123,3 @@ class LinearLearner:
 
     def spread(self, model: Any) -> Float[Array, " d"]:
         return model.spread
-
-    def query_costs(self, d: int, n_classes: int, stored: int) -> QueryCosts:
-        return QueryCosts(2 * n_classes)

@@ -54,8 +54,8 @@ class HasCosts(Protocol):
     def costs(self, task: Task) -> Costs:
         """Those of fitting one member."""
 
-    def query_costs(self, d: int, n_classes: int, stored: int) -> QueryCosts:
-        """Those of classifying with a model of ``stored`` numbers."""
+    def query_costs(self, models: Model) -> QueryCosts:
+        """Those of classifying with one of these stacked models. A linear learner can omit it."""
 
 
 @runtime_checkable
@@ -72,13 +72,6 @@ class HasSubsets(Protocol):
 
     def embed(self, model: Model, features: Int[Array, " f"], d: int) -> Model:
         """A model of ``features`` as a model of all d. Feature numbers from d on are padding."""
-
-
-class HasSettings(Protocol):
-    """A learner with settings that can be wrong."""
-
-    def check(self, n_classes: int) -> None:
-        """Raise a ``ValueError`` that names a wrong setting. Traced ones fail the fit instead."""
 
 
 @runtime_checkable
@@ -106,6 +99,7 @@ class HasBoundary(Protocol):
         """The class chosen at each row, and the distance to any other: ∞ if there is none."""
 
 
+@runtime_checkable
 class HasSpread(HasBoundary, Protocol):
     """A learner that offers the metric ``"mahalanobis"``."""
 

@@ -38,7 +38,8 @@ class Ensemble(NamedTuple):
         """The memory that classifying takes, under a rule or by the scores alone."""
         d, K, stored = len(self.origin), self.models.counts.shape[1], numbers_each(self.models)
         boundary = rule is not None and rule.needs is HasBoundary
-        return to_classify(self.learner, d, K, stored, boundary)
+        costs = getattr(self.learner, "query_costs", lambda _: None)(self.models)
+        return to_classify(d, K, stored, costs, boundary)
 
 
 class OutOfBag(NamedTuple):

@@ -127,10 +127,8 @@ class Scoring(NamedTuple):
         return max(device_sizes().cache // self.a_row, 128)
 
 
-def to_classify(learner: Any, d: int, K: int, stored: int, boundary: bool) -> Scoring:
+def to_classify(d: int, K: int, stored: int, costs: QueryCosts | None, boundary: bool) -> Scoring:
     """For models of ``stored`` numbers, under a rule that may need their boundary."""
-    costs = (
-        learner.query_costs(d, K, stored) if hasattr(learner, "query_costs") else QueryCosts(2 * K)
-    )
+    costs = costs or QueryCosts(2 * K)
     a_row = 2 * d + device_sizes().members_a_step * costs.a_row
     return Scoring(a_row, stored + boundary * costs.boundary, stored, boundary and costs.loops)

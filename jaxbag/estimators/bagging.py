@@ -162,7 +162,7 @@ class Bagging(FittedMembers):
         scheme = scheme_for(data, *rows)
         if scheme.n_features is not None and not isinstance(learner, HasSubsets):
             raise ValueError(f"{type(estimator).__name__} needs all features: max_features=1.0.")
-        rule = rule_for(learner, self.rule, self.metric)
+        rule = rule_for(learner, self.rule, self.metric, data.bounds)
         domain = validation.domain(self.domain, data.X.shape[1], data.columns)
         return Recipe(learner, n_members, scheme, rule, domain)
 
@@ -219,7 +219,9 @@ class Bagging(FittedMembers):
     def _combination(self) -> tuple[Rule, Box | None]:
         ensemble = self._fitted()
         domain = validation.domain(self.domain, len(ensemble.origin), self._columns)
-        return rule_for(ensemble.learner, self.rule, self.metric), _box(domain, ensemble)
+        return rule_for(ensemble.learner, self.rule, self.metric, ensemble.bounds), _box(
+            domain, ensemble
+        )
 
     def _apply(self, function: Callable[..., Any], X: Any, result_bytes: int) -> np.ndarray:
         rows, (rule, domain) = self._rows(X), self._combination()

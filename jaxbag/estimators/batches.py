@@ -86,8 +86,8 @@ def _batches(
     n = len(queries.X)
     held = queries.copied + n_models * model_bytes + n * result_bytes
     job = f"Classifying {n:,} rows"
-    boundaries = scoring.a_member > scoring.stored and a_call > n * result_bytes
-    remedy = "Use a rule other than 'distance'" if boundaries else memory.FEWER_ROWS
+    remedy = "Lower n_estimators" if scoring.a_member < 2 * scoring.stored else "Use another rule"
+    remedy = remedy if a_call > held - n_models * model_bytes else memory.FEWER_ROWS
     room = least + memory.spare(queries.budget, held + least, job, remedy)
 
     threads = min(n_threads(), room // least)

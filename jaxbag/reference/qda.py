@@ -80,6 +80,12 @@ def _nearest_zero(f: float, g: np.ndarray, A: np.ndarray) -> float:
     return np.sqrt(step @ step + rest / pole) if pole else np.inf
 
 
+def _rank(covariance: np.ndarray, noise: np.ndarray) -> int:
+    units = np.sqrt(np.diag(covariance))
+    scales = np.divide(1, units, out=np.zeros_like(units), where=units > noise)
+    return int(np.sum(np.linalg.eigvalsh(covariance * np.outer(scales, scales)) > RANK_TOLERANCE))
+
+
 def fit_qda(
     X: np.ndarray,
     y: np.ndarray,
@@ -100,18 +106,19 @@ def fit_qda(
     kept = values > (RANK_TOLERANCE if shrinkage < LEAST_SHRINKAGE else shrinkage / 2)
     whitening = (vectors[:, kept] / np.sqrt(values[kept])).T * scales
 
-    residuals = X - pooled.centre - pooled.means[y]
-    residuals[:, np.abs(residuals).max(0) <= ROUNDING * np.abs(X).max(0)] = 0
-    residuals, lost = residuals @ whitening.T, covariance != "mle"
+    residuals, noise = X - pooled.centre - pooled.means[y], ROUNDING * np.abs(X).max(0)
+    residuals[:, np.abs(residuals).max(0) <= noise] = 0
+    lost = covariance != "mle"
     S = residuals.T @ residuals / (len(y) - lost * len(np.unique(y)))
-    covariances = np.tile(np.eye(len(S)), (n_classes, 1, 1))
+    # The pooled variances, times the shrinkage, and any floors.
+    target = np.diag(np.diag(pooled.covariance) * np.where(np.diag(S) > 0, shrinkage, 1))
+    covariances = np.tile(np.eye(len(whitening)), (n_classes, 1, 1))
     for k in np.flatnonzero(pooled.priors):
         own = residuals[y == k].T @ residuals[y == k] / max(pooled.counts[k] - lost, 1)
-        # The shrunk pooled covariance, floors included, is I. A class departs from it by this.
-        covariances[k] += (1 - shrinkage) * (1 - pooling) * (own - S)
-        plain = max(shrinkage, pooling) < LEAST_SHRINKAGE
-        if plain and np.linalg.eigvalsh(covariances[k]).min(initial=1) <= RANK_TOLERANCE:
+        if max(shrinkage, pooling) < LEAST_SHRINKAGE and _rank(own, noise) < _rank(S, noise):
             return None
+        mixed = (1 - shrinkage) * ((1 - pooling) * own + pooling * S) + target
+        covariances[k] = whitening @ mixed @ whitening.T
     means, counts = pooled.means @ whitening.T, pooled.counts
     return QDA(
         pooled.centre, whitening, means, covariances, counts, pooled.priors, pooled.covariance

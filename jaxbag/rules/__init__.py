@@ -2,6 +2,8 @@
 
 from typing import Any, cast
 
+import numpy as np
+
 from jaxbag.core.checks import check_name
 from jaxbag.core.protocols import HasBoundary, Rule
 from jaxbag.rules.average import Average
@@ -18,12 +20,12 @@ RULES: dict[str, Any] = {
 METRICS = ("mahalanobis", "manhattan", "euclidean")
 
 
-def rule_for(learner: Any, rule: str | Rule, metric: str | None = None) -> Rule:
-    """The rule, or a ``ValueError`` if it cannot combine this learner's models."""
+def rule_for(learner: Any, rule: str | Rule, metric: str | None = None, bounds: Any = None) -> Rule:
+    """The rule, or a ``ValueError`` if it cannot combine this learner's models of such data."""
     if not isinstance(rule, Rule):
         check_name("rule", rule, RULES)
     if metric is not None:
-        check_name("metric", metric, METRICS)
+        check_name("metric", metric, dict.fromkeys([*METRICS, *getattr(learner, "metrics", ())]))
     kind: Any = rule if isinstance(rule, Rule) else RULES[rule]
     if not isinstance(learner, kind.needs):
         possible = [name for name, other in RULES.items() if isinstance(learner, other.needs)]
@@ -35,13 +37,24 @@ def rule_for(learner: Any, rule: str | Rule, metric: str | None = None) -> Rule:
     metrics = list(cast(HasBoundary, learner).metrics)
     if metric is not None and metric not in metrics:
         raise _impossible(learner, "metric", metric, metrics)
-    return Distance(metric or metrics[0])
+    metric = metric or metrics[0]
+    if metric == "mahalanobis" and not hasattr(learner, "spread"):
+        raise ValueError(f"{type(learner).__name__} needs a method spread for {metric!r}.")
+    if bounds is not None and hasattr(learner, "check_metric"):
+        learner.check_metric(metric, np.asarray(bounds.high) - np.asarray(bounds.low))
+    return Distance(metric)
 
 
 def _checked(rule: Rule) -> Rule:
     # Compilations are found by a rule's value, so one that can change would give stale results.
     if not getattr(getattr(rule, "__dataclass_params__", None), "frozen", False):
         raise ValueError(f"{type(rule).__name__} must be a @dataclass(frozen=True) to be a rule.")
+    try:
+        hash(rule)
+    except TypeError as error:
+        raise ValueError(
+            f"The fields of {rule!r} must be hashable, as tuples are: {error}."
+        ) from None
     return rule
 
 

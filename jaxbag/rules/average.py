@@ -21,7 +21,8 @@ class Average(Rule):
         return super().admits(models) & (models.counts > 0).all(-1)
 
     def constants(self, learner: HasLines, model: Model) -> Float[Array, "K d+1"]:
-        return jnp.column_stack(learner.lines(model))
+        coef, intercept = learner.lines(model)
+        return jnp.column_stack([coef - coef[0] if len(coef) == 2 else coef, intercept])
 
     def term(
         self, learner: HasLines, constants: Float[Array, "K d+1"], queries: Queries

@@ -122,7 +122,7 @@ def _block_and_tile(
     # Any member may need the careful fit. About a quarter of its memory is in use at one moment.
     costs = sizes.to_fit(learner, task._replace(careful=True))
     fitting = n_members * (costs.working // 4)
-    classifying = sizes.to_classify(learner, d, K, costs.stored, boundary)
+    classifying = sizes.to_classify(d, K, costs.stored, costs.query, boundary)
     scoring = min(n_test, classifying.rows_a_tile) * classifying.a_row
     tile = min(max(device.cache // (fitting + scoring), 1), device.repetitions)
     if block_size is not None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
@@ -22,19 +23,21 @@ _MOST_INFLATION = 1e8
 
 
 class Basis(NamedTuple):
-    """The features ``X @ columns``, in which only exact collinearity is left."""
+    """The features ``X @ columns − offsets``, in which only exact collinearity is left."""
 
     columns: Float[Array, "d d"]
+    offsets: Float[Array, " d"]
     null: Float[Array, "d d"]
     """Projects on the slopes that change no score."""
 
     def of(self, likelihood: Likelihood) -> Likelihood:
         sample = likelihood.sample
-        return replace(likelihood, sample=replace(sample, X=sample.X @ self.columns))
+        return replace(likelihood, sample=replace(sample, X=sample.X @ self.columns - self.offsets))
 
     def restore(self, parameters: Parameters) -> Parameters:
         """For the features themselves: of equally good slopes, the shortest in standard units."""
-        return jnp.column_stack([parameters[:, :-1] @ self.columns.T, parameters[:, -1]])
+        slopes, intercepts = parameters[:, :-1], parameters[:, -1]
+        return jnp.column_stack([slopes @ self.columns.T, intercepts - slopes @ self.offsets])
 
 
 def is_absent(likelihood: Likelihood, varies: Bool[Array, " d"]) -> Bool[Array, ""]:
@@ -42,7 +45,7 @@ def is_absent(likelihood: Likelihood, varies: Bool[Array, " d"]) -> Bool[Array, 
 
 
 def identity(d: int) -> Basis:
-    return Basis(jnp.eye(d), jnp.zeros((d, d)))
+    return Basis(jnp.eye(d), jnp.zeros(d), jnp.zeros((d, d)))
 
 
 def basis(likelihood: Likelihood, varies: Bool[Array, " d"]) -> Basis:
@@ -50,15 +53,20 @@ def basis(likelihood: Likelihood, varies: Bool[Array, " d"]) -> Basis:
     vectors, values = linalg.eigen(correlation)
     gains = jnp.where(values < _THIN, lax.rsqrt(jnp.maximum(values, _THINNEST)) - 1, 0.0)
     stretch = jnp.eye(len(varies)) + vectors * gains @ vectors.T
-    stretched = identity(len(varies))._replace(columns=scales[:, None] * stretch)
 
+    def by(matrix: Array, null: Array) -> Basis:
+        # What is stretched is centred too. The rest keeps its origin, which outliers do not move.
+        return Basis(
+            scales[:, None] * matrix, means * scales @ (matrix - np.eye(len(matrix))), null
+        )
+
+    stretched = by(stretch, jnp.zeros_like(stretch))
     vectors, values = linalg.eigen(stretched.of(likelihood).moments()[1] + jnp.diag(~varies))
     rounding = ROUNDING * jnp.abs(likelihood.sample.origin + means) * scales
     directions = stretch @ vectors
     empty = values <= _NONE + rounding**2 @ directions**2
     vectors, directions = vectors * empty, directions * empty / jnp.linalg.norm(directions, axis=0)
-    columns = scales[:, None] * (stretch - directions @ (directions.T @ stretch))
-    return Basis(columns, vectors @ vectors.T)
+    return by(stretch - directions @ (directions.T @ stretch), vectors @ vectors.T)
 
 
 def _correlation(likelihood: Likelihood, varies: Bool[Array, " d"]) -> tuple[Array, Array, Array]:

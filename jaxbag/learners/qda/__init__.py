@@ -61,21 +61,32 @@ class QuadraticDiscriminant(Discriminant):
     def costs(self, task: Task) -> Costs:
         (n, d, K, layout, careful), f, shared = task, task.features, scatters.shared_memory(task)
         r = scatters.n_coordinates(task.rows, f, K)
-        stored = (K + 1) * (r + 2) * r + (K + 1 + (r < d) * r) * d + 3 * K + 2
+        stored = (K + 1) * (r + 2) * r + (K + 1 + (r < f) * r) * f + d + 3 * K + 2
         rows = n + layout.rows if shared else scatters.working_memory(task.rows, f, K)
         operations = task.rows * (f * (r + 40) * 2 + 2000) + r**3 * (4 * K + 30 * careful)
-        return Costs(operations, rows + 5 * (K + 1) * r**2 + 8 * K * f + stored, stored, shared)
+        return Costs(
+            operations,
+            rows + 5 * (K + 1) * r**2 + 8 * K * f + stored,
+            stored,
+            shared,
+            quadrics.costs(K, r),
+        )
 
-    def query_costs(self, d: int, n_classes: int, stored: int) -> QueryCosts:
-        return quadrics.costs(min(d, int((stored / (n_classes + 1)) ** 0.5)), n_classes)
+    def query_costs(self, models: QDAModel) -> QueryCosts:
+        return quadrics.costs(*models.centres.shape[-2:])
+
+    def check_metric(self, metric: str, ranges: np.ndarray) -> None:
+        """Refuse a metric in which float64 cannot hold the curvatures of features so unlike."""
+        ratio = ranges.max() / ranges[ranges > 0].min(initial=np.inf)
+        if metric == "euclidean" and ratio > quadrics.MOST_UNLIKE:
+            raise ValueError(
+                f"The features' ranges differ by a factor of {ratio:.0e}, and QDA's Euclidean "
+                f"distance bears {quadrics.MOST_UNLIKE:.0e}. Rescale them, or use 'mahalanobis'."
+            )
 
     def embed(self, model: QDAModel, features: Int[Array, " f"], d: int) -> QDAModel:
-        projection = jnp.eye(len(features)) if model.projection is None else model.projection
-        return model._replace(
-            projection=among_all(projection, features, d),
-            means=among_all(model.means, features, d),
-            spread=among_all(model.spread, features, d),
-        )
+        spread = among_all(model.spread, features, d)
+        return model._replace(features=features.clip(max=d - 1), spread=spread)
 
     def scores(self, model: QDAModel, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
         return scores(model, coordinates(model, Z))
@@ -94,14 +105,7 @@ class QuadraticDiscriminant(Discriminant):
     def _model(self, data: Scatters, careful: bool) -> QDAModel:
         counts, identity = data.counts, np.eye(len(data.fixed))
         own, pooled, as_variances = self._covariances(data)
-        null = jnp.zeros_like(identity)
-        if careful:
-            vectors, values = linalg.eigen(pooled)
-            absent = (values <= RANK_TOLERANCE) & (self.shrinkage < LEAST_SHRINKAGE)
-            null = jnp.where(absent, vectors, 0.0) @ vectors.T
-        span = identity - null
-        # With the same unit variance there, the directions that S lacks favour no class.
-        filled = span @ own @ span + null if careful else own
+        filled, span, log_volumes = self._in_span(own, pooled) if careful else (own, None, 0.0)
         filled = jnp.where(counts[:, None, None] > 0, filled, identity)
         factors = jax.vmap(linalg.whitening)(filled)
         inverse_diagonals = total(factors**2, 1)
@@ -123,10 +127,11 @@ class QuadraticDiscriminant(Discriminant):
             status = jnp.where(sure, status, Status.UNSURE)
 
         used = possible & ~singular
-        offsets = self._log_priors(counts) + total(jnp.log(_diagonals(factors)), 1)
-        factors = jnp.where(used[:, None, None], factors @ span if careful else factors, 0.0)
+        offsets = self._log_priors(counts) + total(jnp.log(_diagonals(factors)), 1) + log_volumes
+        factors = jnp.where(used[:, None, None], factors if span is None else factors @ span, 0.0)
         sound = settings.in_range(self.shrinkage, 0, 1) & settings.in_range(self.pooling, 0, 1)
         return QDAModel(
+            features=None,
             projection=data.projection,
             factors=factors * reciprocal(data.units),
             centres=data.centres,
@@ -138,6 +143,19 @@ class QuadraticDiscriminant(Discriminant):
             singular=singular,
             status=self._status(counts, status, sound),
         )
+
+    def _in_span(self, own: Array, pooled: Array) -> tuple[Array, Array, Float[Array, " K"]]:
+        """Each Σ_k made regular outside the span of S, the projector on that span, and how much
+        the filling adds to ½ log |Σ_k|."""
+        vectors, values = linalg.eigen(pooled)
+        absent = (values <= RANK_TOLERANCE) & (self.shrinkage < LEAST_SHRINKAGE)
+        null = jnp.where(absent, vectors, 0.0) @ vectors.T
+        span = jnp.eye(len(null)) - null
+        # Filled on its own scale, a class is no nearer singular for being tighter than the others.
+        units = jnp.where(_diagonals(pooled) > RANK_TOLERANCE, jnp.sqrt(_diagonals(own)), 1.0)
+        scaled = units[:, :, None] * null
+        added = jax.vmap(linalg.whitening)(null @ scaled + span)
+        return span @ own @ span + scaled @ scaled.mT, span, -2 * jnp.log(_diagonals(added)).sum(1)
 
     def _covariances(self, data: Scatters) -> tuple[Array, Array, Callable[[Array], Array]]:
         """Each Σ_k and the shrunk S, in standard units, and what makes variances of any squares."""

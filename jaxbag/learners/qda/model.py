@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import SHORT_AXIS, inner, product, slices, smaller, sum_over, total
+from jaxbag.core.sample import gather
 
 _FURTHEST = 1e300
 """A squared distance is cut off here, so that no difference of scores is ∞ − ∞."""
@@ -14,8 +15,10 @@ _FURTHEST = 1e300
 class QDAModel(NamedTuple):
     """One fitted QDA, relative to the sample's origin."""
 
-    projection: Float[Array, "r d"] | None
-    """From features to coordinates. None is the identity."""
+    features: Int[Array, " f"] | None
+    """The subset that it saw. None is all."""
+    projection: Float[Array, "r f"] | None
+    """From those to coordinates. None is the identity."""
     factors: Float[Array, "K r r"]
     """Each A_k, where A_k′ A_k = Σ_k⁻¹."""
     centres: Float[Array, "K r"]
@@ -24,13 +27,14 @@ class QDAModel(NamedTuple):
     pooled: Float[Array, "r r"]
     """S, after shrinkage."""
     counts: Float[Array, " K"]
-    means: Float[Array, "K d"]
+    means: Float[Array, "K f"]
     spread: Float[Array, " d"]
     singular: Bool[Array, " K"]
     status: Int[Array, ""]
 
 
 def coordinates(model: QDAModel, Z: Float[Array, "d n"]) -> Float[Array, "r n"]:
+    Z = Z if model.features is None else gather(Z, model.features)
     return Z if model.projection is None else product(model.projection, Z)
 
 

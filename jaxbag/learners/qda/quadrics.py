@@ -25,6 +25,8 @@ SAME = 1e-10
 """Covariances that differ by this share coincide, and so do means that differ by so many units."""
 STRAIGHT = 1e-14
 """A curvature of this share of the classes' own is rounding."""
+MOST_UNLIKE = 1e6
+"""Euclidean curvatures differ by the square of the features' units, so these may by this much."""
 _PAIRS_AT_ONCE = 2**16
 
 
@@ -40,7 +42,7 @@ class Quadrics(NamedTuple):
     """In ascending order."""
 
 
-def costs(r: int, n_classes: int) -> QueryCosts:
+def costs(n_classes: int, r: int) -> QueryCosts:
     pairs = n_classes * (n_classes - 1) // 2
     return QueryCosts(n_classes * (r + 2) + 2 * r, (pairs + n_classes) * (r + 1) * r, loops=True)
 

@@ -46,8 +46,9 @@ class DecisionTree:
         return cls(*numbers, capacity)
 
     def check(self, n_classes: int) -> None:
+        deepest = DEEPEST if self.capacity is None else self._levels
         for name, high in (
-            ("max_depth", self.capacity or DEEPEST),
+            ("max_depth", deepest),
             ("min_samples_leaf", LARGEST_LEAF),
         ):
             value = getattr(self, name)
@@ -75,10 +76,15 @@ class DecisionTree:
         leaves = min(2**levels, task.rows)
         stored = 3 * 2**levels + leaves * (K + 1) + K + 2
         working = passed * (6 * f + 20) + splits.working_memory(task.rows, f, K) + 3 * stored
-        return Costs(levels * task.rows * (f + 2) * 500 + 40 * stored, working, stored)
+        return Costs(
+            levels * task.rows * (f + 2) * 500 + 40 * stored,
+            working,
+            stored,
+            query=self._to_classify(K),
+        )
 
-    def query_costs(self, d: int, n_classes: int, stored: int) -> QueryCosts:
-        return QueryCosts(2 * n_classes + 2, loops=self._levels > 1)
+    def query_costs(self, models: TreeModel) -> QueryCosts:
+        return self._to_classify(models.counts.shape[-1])
 
     def embed(self, model: TreeModel, features: Int[Array, " f"], d: int) -> TreeModel:
         return model._replace(features=gather(features, model.features).astype(jnp.int32))
@@ -97,11 +103,14 @@ class DecisionTree:
     @functools.cached_property
     def _levels(self) -> int:
         if self.capacity is not None:
-            return self.capacity
+            return checks.check_integer("capacity", self.capacity, 1, DEEPEST)
         if checks.is_traced(self.max_depth):
             raise ValueError("A traced max_depth needs a capacity: the most that it can be.")
         self.check(2)
         return next(depth for depth in _CAPACITIES if depth >= self.max_depth)
+
+    def _to_classify(self, n_classes: int) -> QueryCosts:
+        return QueryCosts(2 * n_classes + 2, loops=self._levels > 1)
 
     def _grow(
         self,

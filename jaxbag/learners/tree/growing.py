@@ -50,6 +50,10 @@ def grow(
         groups = running_count(nodes != jnp.append(nodes[:1], nodes[:-1]))
         totals = _class_weights(rows, some, groups, n_classes, n_groups)
         found = splits.best(rows, tree.entries, groups, totals, limits.least_leaf)
+        # Another tree of the batch may have deeper to go.
+        found = found._replace(
+            thresholds=jnp.where(tree.depth < limits.depth, found.thresholds, jnp.inf)
+        )
 
         in_heap = jnp.zeros(n_groups, jnp.int32).at[groups].set(nodes, mode="promise_in_bounds")
         features, thresholds = (
