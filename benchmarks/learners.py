@@ -1,5 +1,6 @@
 """Each learner as jaxbag has it, and as scikit-learn does with each likely solver."""
 
+import math
 from typing import NamedTuple
 
 
@@ -35,8 +36,12 @@ class Learner(NamedTuple):
         ridge, lasso = self.settings.get("ridge", 0), self.settings.get("lasso", 0)
         solvers = ["liblinear"] * (n_classes == 2) + ["lbfgs"] * (not lasso)
         solvers += ["newton-cholesky"] * (not lasso and not singular)
-        penalty = {"C": 1 / (2 * ridge + lasso or 1e-12), "l1_ratio": float(lasso > 0)}
-        return {name: linear_model.LogisticRegression(solver=name, **penalty) for name in solvers}
+        strength, peers = 2 * ridge + lasso, {}
+        for name in solvers:
+            unpenalised = 1e12 if name == "liblinear" else math.inf  # liblinear needs a finite C
+            C = 1 / strength if strength else unpenalised
+            peers[name] = linear_model.LogisticRegression(C=C, l1_ratio=int(lasso > 0), solver=name)
+        return peers
 
 
 LDA, QDA, LOGISTIC = (Learner(name, {}) for name in ("LDA", "QDA", "Logistic"))

@@ -103,7 +103,9 @@ def _batches(
     size = _BATCHES[0]
     for larger in _BATCHES[1:]:
         # Padding a large batch to over twice its rows costs more than a few further calls.
-        if size >= wanted or larger > largest or (size >= _LARGE_BATCH and larger > 2 * n):
+        # Where rows are slow, further calls cost nothing, and keep all threads busy.
+        too_large = larger * threads > n if scoring.loops else larger > 2 * n
+        if size >= wanted or larger > largest or (size >= _LARGE_BATCH and too_large):
             break
         size = larger
     return size, threads

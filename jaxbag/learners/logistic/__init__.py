@@ -12,28 +12,20 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
-from jaxbag.core import linalg, linear, settings
-from jaxbag.core.arithmetic import every, product, reciprocal, total
+from jaxbag.core import linalg, settings
+from jaxbag.core.arithmetic import reciprocal, total
 from jaxbag.core.checks import is_number
-from jaxbag.core.correlation import MOST_AMPLIFICATION
 from jaxbag.core.costs import Costs, Task
 from jaxbag.core.linear import LinearLearner, Lines
 from jaxbag.core.moments import is_sparse
-from jaxbag.core.residuals import Residuals, class_sums, rows_a_tile
 from jaxbag.core.sample import Layout, Resample, Sample, among_all, gather
 from jaxbag.core.spread import (
-    SAME_MEAN,
-    VARIANCE_FLOOR,
-    Spread,
-    degrees_of_freedom,
-    floored,
     pooled_status,
-    rounding_noise,
 )
 from jaxbag.core.status import Status
-from jaxbag.learners.logistic import lbfgs, likelihood, newton, solving
+from jaxbag.learners.logistic import lbfgs, likelihood, newton, solving, spreads
 from jaxbag.learners.logistic.descent import Penalty
 from jaxbag.learners.logistic.likelihood import Likelihood, n_lines
 
@@ -51,13 +43,6 @@ class LogisticModel(NamedTuple):
     ending: Int[Array, ""]
     steps: Int[Array, ""]
     status: Int[Array, ""]
-
-
-class _Classes(NamedTuple):
-    counts: Float[Array, " K"]
-    means: Float[Array, "K d"]
-    spread: Spread
-    sure: Bool[Array, ""] | bool = True
 
 
 @jax.tree_util.register_pytree_node_class
@@ -85,11 +70,7 @@ class LogisticRegression(LinearLearner):
         nearest = jnp.where(sample.weights[:, None] > 0, gaps, jnp.inf).argmin(0)
         centre = gather(sample.X, (nearest, jnp.arange(len(nearest))))
         centred = replace(sample, X=sample.X - centre, origin=sample.origin + centre)
-        residuals = Residuals(centred)
-        counts, means = residuals.counts, residuals.means
-        within = jnp.sqrt(residuals.squares() * reciprocal(degrees_of_freedom(counts)))
-        classes = _Classes(counts, means, floored(centred, counts, means, within))
-        model = self._model(centred, classes, shared=False)
+        model = self._model(centred, spreads.in_two_passes(centred), shared=False)
         coef, intercept = model.lines
         return model._replace(lines=Lines(coef, intercept - coef @ centre))
 
@@ -100,7 +81,7 @@ class LogisticRegression(LinearLearner):
 
         def fit(resample: Resample) -> LogisticModel:
             weighted = sample.reweighted(resample)
-            return self._model(weighted, _in_one_pass(weighted), shared=True)
+            return self._model(weighted, spreads.in_one_pass(weighted), shared=True)
 
         return fit
 
@@ -150,7 +131,7 @@ class LogisticRegression(LinearLearner):
             ridge is not None and lasso is None and n < d and newton.is_quickest(n // 2, n_classes)
         )
 
-    def _model(self, sample: Sample, classes: _Classes, shared: bool) -> LogisticModel:
+    def _model(self, sample: Sample, classes: spreads.Classes, shared: bool) -> LogisticModel:
         (counts, _, (spread, _), sure), penalty = classes, self._penalty
         sound = jnp.asarray(True)
         for value in jax.tree.leaves(penalty):
@@ -175,47 +156,7 @@ class LogisticRegression(LinearLearner):
                 total(coef) / (counts > 0).sum() * (penalty.lasso is None or penalty.lasso == 0)
             )
             coef = jnp.where(counts[:, None] > 0, coef - common, 0.0)
-        norms = _norms(sample, classes, coef)
+        norms = spreads.norms(sample, classes, coef)
         return LogisticModel(
             Lines(coef, intercept), counts, spread, norms, solution.ending, solution.steps, status
         )
-
-
-def _in_one_pass(sample: Sample) -> _Classes:
-    """From sums that members can take together, but which may cancel digits."""
-    counts, sums, squares = sample.add_up(
-        lambda tile: (*class_sums(tile, tile.X), tile.weights @ tile.X**2),
-        rows_a_tile(sample.X.shape[1]),
-    )
-    means = sums * reciprocal(counts)[:, None]
-    within, varies = squares - total(sums * means), squares > 0
-    spread = jnp.sqrt(within * reciprocal(degrees_of_freedom(counts)))
-    resolved = squares < MOST_AMPLIFICATION * within
-    resolved &= spread > 2 * rounding_noise(sample, counts, means)
-    return _Classes(counts, means, Spread(spread, ~varies), every(resolved | ~varies))
-
-
-def _norms(sample: Sample, classes: _Classes, coef: Float[Array, "K d"]) -> Float[Array, "K K"]:
-    """√(w′Sw), from the pooled spread of the scores, which gets a floor as a feature's does."""
-    counts, lines = classes.counts, coef[1:] if len(coef) == 2 else coef
-    centres = product(lines, classes.means.T)
-
-    def in_tile(tile: Sample) -> Array:
-        residuals = product(lines, tile.X.T) - gather(centres.T, tile.y).T
-        weighted = residuals * tile.weights
-        return (
-            (weighted * residuals).sum()[None, None] if len(lines) == 1 else weighted @ residuals.T
-        )
-
-    within = sample.add_up(in_tile, likelihood.rows_a_tile(1))
-    gaps = centres - total(centres * counts, 1)[:, None] / total(counts)
-    overall = (within + product(gaps * counts, gaps.T)) / total(counts)
-
-    def of_differences(products: Array) -> Array:
-        products = jnp.pad(products, (len(coef) - len(lines), 0))
-        return products.diagonal() + products.diagonal()[:, None] - 2 * products
-
-    pooled = of_differences(within) * reciprocal(degrees_of_freedom(counts))
-    norms = jnp.sqrt(jnp.maximum(pooled, VARIANCE_FLOOR * of_differences(overall)))
-    differ = linear.between_classes(lambda w: total(jnp.abs(w), 1), coef * classes.spread.values)
-    return jnp.where((norms > SAME_MEAN * VARIANCE_FLOOR**0.5) & (differ > SAME_MEAN), norms, 0.0)

@@ -98,7 +98,7 @@ def _only_rival(
 def _nearest_rival(
     quadrics: Quadrics, points: Float[Array, "r n"], values: Float[Array, "K n"], choice: Array
 ) -> Float[Array, " n"]:
-    """Rivals are solved n at a time, and only while a bound says that they could be the nearest."""
+    """Rivals are solved some at a time, while a bound says that they could be the nearest."""
     (K, n), chosen = values.shape, indicators(choice, len(values))
     downward, at_centres = images(quadrics.slopes, quadrics.model.centres, points)
     own_downward = sum_over(
@@ -113,10 +113,12 @@ def _nearest_rival(
     bounds = secular.lower_bound(leads, slopes, jnp.where(rivals < choice, -highest, lowest))
     bounds = jnp.where(chosen | (leads == jnp.inf), jnp.inf, bounds)
 
+    at_once = -(-n // 2)
+
     def solve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         nearest, bounds, wanted = state
-        places = jnp.where(wanted.ravel(), running_count(wanted.ravel()) - 1, n)
-        tasks = jnp.full(n, K * n).at[places].set(jnp.arange(K * n), mode="drop")
+        places = jnp.where(wanted.ravel(), running_count(wanted.ravel()) - 1, K * n)
+        tasks = jnp.full(at_once, K * n).at[places].set(jnp.arange(K * n), mode="drop")
         real, (rival, row) = tasks < K * n, jnp.divmod(tasks % (K * n), n)
         own = gather(choice, row)
         pair, gradient = _pair(rival, own, K), gather(downward, (rival, slice(None), row))
@@ -129,8 +131,9 @@ def _nearest_rival(
             jnp.where(rival < own, -1.0, 1.0),
         )
         nearest = nearest.at[row].min(found, mode="promise_in_bounds")
-        bounds = jnp.where(places.reshape(K, n) < n, jnp.inf, bounds)
-        return nearest, bounds, bounds < nearest
+        solved = places.reshape(K, n) < at_once
+        bounds, left = jnp.where(solved, jnp.inf, bounds), wanted & ~solved
+        return nearest, bounds, jnp.where(left.any(), left, bounds < nearest)
 
     likeliest = indicators(choose(-bounds, tie=0.0), K) & (bounds < jnp.inf)
     start = jnp.full(n, jnp.inf), bounds, likeliest

@@ -1,0 +1,77 @@
+"""The spread within classes, which tells constant features and gives the Mahalanobis metric."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from jaxbag.core import linear
+from jaxbag.core.arithmetic import every, product, reciprocal, total
+from jaxbag.core.correlation import MOST_AMPLIFICATION
+from jaxbag.core.residuals import Residuals, class_sums, rows_a_tile
+from jaxbag.core.sample import Sample, gather
+from jaxbag.core.spread import (
+    SAME_MEAN,
+    VARIANCE_FLOOR,
+    Spread,
+    degrees_of_freedom,
+    floored,
+    rounding_noise,
+)
+from jaxbag.learners.logistic import likelihood
+
+
+class Classes(NamedTuple):
+    counts: Float[Array, " K"]
+    means: Float[Array, "K d"]
+    spread: Spread
+    sure: Bool[Array, ""] | bool = True
+
+
+def in_two_passes(sample: Sample) -> Classes:
+    residuals = Residuals(sample)
+    counts, means = residuals.counts, residuals.means
+    within = jnp.sqrt(residuals.squares() * reciprocal(degrees_of_freedom(counts)))
+    return Classes(counts, means, floored(sample, counts, means, within))
+
+
+def in_one_pass(sample: Sample) -> Classes:
+    """From sums that members can take together, but which may cancel digits."""
+    counts, sums, squares = sample.add_up(
+        lambda tile: (*class_sums(tile, tile.X), tile.weights @ tile.X**2),
+        rows_a_tile(sample.X.shape[1]),
+    )
+    means = sums * reciprocal(counts)[:, None]
+    within, varies = squares - total(sums * means), squares > 0
+    spread = jnp.sqrt(within * reciprocal(degrees_of_freedom(counts)))
+    resolved = squares < MOST_AMPLIFICATION * within
+    resolved &= spread > 2 * rounding_noise(sample, counts, means)
+    return Classes(counts, means, Spread(spread, ~varies), every(resolved | ~varies))
+
+
+def norms(sample: Sample, classes: Classes, coef: Float[Array, "K d"]) -> Float[Array, "K K"]:
+    """√(w′Sw), from the pooled spread of the scores, which gets a floor as a feature's does."""
+    counts, lines = classes.counts, coef[1:] if len(coef) == 2 else coef
+    centres = product(lines, classes.means.T)
+
+    def in_tile(tile: Sample) -> Array:
+        residuals = product(lines, tile.X.T) - gather(centres.T, tile.y).T
+        weighted = residuals * tile.weights
+        return (
+            (weighted * residuals).sum()[None, None] if len(lines) == 1 else weighted @ residuals.T
+        )
+
+    within = sample.add_up(in_tile, likelihood.rows_a_tile(1))
+    gaps = centres - total(centres * counts, 1)[:, None] / total(counts)
+    overall = (within + product(gaps * counts, gaps.T)) / total(counts)
+
+    def of_differences(products: Array) -> Array:
+        products = jnp.pad(products, (len(coef) - len(lines), 0))
+        return products.diagonal() + products.diagonal()[:, None] - 2 * products
+
+    pooled = of_differences(within) * reciprocal(degrees_of_freedom(counts))
+    lengths = jnp.sqrt(jnp.maximum(pooled, VARIANCE_FLOOR * of_differences(overall)))
+    differ = linear.between_classes(lambda w: total(jnp.abs(w), 1), coef * classes.spread.values)
+    return jnp.where(
+        (lengths > SAME_MEAN * VARIANCE_FLOOR**0.5) & (differ > SAME_MEAN), lengths, 0.0
+    )
