@@ -21,9 +21,7 @@ from jaxbag.core.costs import Costs, Task
 from jaxbag.core.linear import LinearLearner, Lines
 from jaxbag.core.moments import is_sparse
 from jaxbag.core.sample import Layout, Resample, Sample, among_all, gather
-from jaxbag.core.spread import (
-    pooled_status,
-)
+from jaxbag.core.spread import pooled_status
 from jaxbag.core.status import Status
 from jaxbag.learners.logistic import lbfgs, likelihood, newton, solving, spreads
 from jaxbag.learners.logistic.descent import Penalty
@@ -92,10 +90,8 @@ class LogisticRegression(LinearLearner):
         P, table, pairs = C * (f + 1), (f + 1) * (f + 2) // 2, C * (C + 1) // 2
         operations, state = 8 * (rows * pairs * (2 * table + 200) + P**3), 6 * P**2
         if not solving.may_use_newton(f, K, careful=not shares):
-            operations, state = (
-                100 * (rows * (4 * P + 200 * C) + 1000 * P),
-                (12 * lbfgs.MEMORY + 80) * P,
-            )
+            operations = 100 * (rows * (4 * P + 200 * C) + 1000 * P)
+            state = (12 * lbfgs.MEMORY + 80) * P
             table, pairs = f + 1, 0
         tile = min(rows, likelihood.rows_a_tile(max(table // 4, 1)))
         working = 3 * rows + tile * (2 * pairs + 8 * K) + state + 8 * K * (d + K) + stored
@@ -104,9 +100,8 @@ class LogisticRegression(LinearLearner):
             return Costs(operations, working + copies, stored)
         # Where a member's own state outweighs the rows, a few at a time stay in the cache.
         together = pairs > 0 or n * d > 4 * state
-        return Costs(
-            operations, working, stored, together * (3 * tile * table + 2 * n + 3 * n * d * (f < d))
-        )
+        shared = 3 * tile * table + 2 * n + 3 * n * d * (f < d)
+        return Costs(operations, working, stored, shared if together else 0)
 
     def embed(self, model: LogisticModel, features: Int[Array, " f"], d: int) -> LogisticModel:
         lines = Lines(among_all(model.lines.coef, features, d), model.lines.intercept)
@@ -152,9 +147,7 @@ class LogisticRegression(LinearLearner):
         coef = coef if basis is None else jnp.where(spread > 0, coef @ basis, 0.0)
         if len(counts) > 2:
             # Only a lasso decides what all classes' slopes have in common. Otherwise it is 0.
-            common = (
-                total(coef) / (counts > 0).sum() * (penalty.lasso is None or penalty.lasso == 0)
-            )
+            common = total(coef) / (counts > 0).sum() * penalty.smooth
             coef = jnp.where(counts[:, None] > 0, coef - common, 0.0)
         norms = spreads.norms(sample, classes, coef)
         return LogisticModel(

@@ -29,6 +29,10 @@ class Penalty(NamedTuple):
     def absent(self) -> Bool[Array, ""]:
         return jnp.all(jnp.array([value == 0 for value in jax.tree.leaves(self)], bool))
 
+    @property
+    def smooth(self) -> Any:
+        return self.lasso is None or self.lasso == 0
+
     def curvature(self, parameters: Parameters) -> Float[Array, " d+1"]:
         """The ridge's second derivative in each column."""
         return jnp.asarray(are_slopes(parameters) * (0.0 if self.ridge is None else 2 * self.ridge))

@@ -48,7 +48,7 @@ def minimise(
         curvatures = total(jnp.where(diagonal, hessian, 0.0)).reshape(C, width)
         # Directions that change nothing are given a curvature, so that no step takes them.
         if C > 1:
-            shifts = ~slopes | (penalty.lasso is None or penalty.lasso == 0)
+            shifts = ~slopes | penalty.smooth
             hessian += jnp.tile(jnp.diag(total(curvatures) / C**2 * shifts), (C, C))
         if null is not None:
             hessian += jnp.kron(jnp.diag(curvatures[:, -1]), jnp.pad(null, (0, 1)))
