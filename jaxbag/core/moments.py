@@ -128,8 +128,7 @@ class Resampled:
             counts, X, y, weights = tile
             return term(counts.astype(float), self._table(pairs, X, y, weights), weights)
 
-        # Rows that pad the sample weigh nothing, and need cost nothing.
-        used = jnp.where(sample.weights > 0, jnp.arange(n), 0).max() + 1
+        used = sample.n_used()
         columns = resample.counts(n), sample.X, sample.y, sample.weights
         return sum_tiles(of_tile, columns, max(power_of_two_below(_TABLE_TILE // width), 128), used)
 

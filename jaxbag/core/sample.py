@@ -101,13 +101,17 @@ class Sample:
         )
         return self._select(rows, times, resample.features), needed <= room
 
-    def add_up(self, term: Callable[["Sample"], Any], rows_a_tile: int) -> Any:
-        """The sum of ``term`` over tiles of the rows."""
+    def n_used(self) -> Int[Array, ""]:
+        """Where the padding starts: it weighs nothing, and need cost nothing."""
+        return jnp.where(self.weights > 0, jnp.arange(len(self.X)), 0).max() + 1
+
+    def add_up(self, term: Callable[["Sample"], Any], rows_a_tile: int, used: Any = None) -> Any:
+        """The sum of ``term`` over tiles of the rows, or of the first ``used``."""
 
         def of_tile(rows: tuple[Array, Array, Array]) -> Any:
             return term(Sample(*rows, self.origin, self.n_classes))
 
-        return sum_tiles(of_tile, (self.X, self.y, self.weights), rows_a_tile)
+        return sum_tiles(of_tile, (self.X, self.y, self.weights), rows_a_tile, used)
 
     def _select(self, rows: Array, times: Array | int, features: Array | None) -> "Sample":
         y, weights = gather(self.y, rows), gather(self.weights, rows) * times

@@ -52,16 +52,21 @@ def one_at_a_time(function: Callable[..., Tree], *arguments: Any) -> Tree:
 
 
 @custom_vmap
+def most_anywhere(values: Array) -> Array:
+    """``values.max()``, which under ``vmap`` is one answer for the whole batch."""
+    return values.max()
+
+
+most_anywhere.def_vmap(lambda size, batched, values: (most_anywhere(values), False))
+
+
 def anywhere(flags: Array) -> Array:
-    """``flags.any()``, which under ``vmap`` is one answer for the whole batch.
+    """``flags.any()`` over the whole batch.
 
     A loop that runs while this holds must leave finished members as they are. In return its counter
     is shared, and its state is not copied to mask them at every step.
     """
-    return flags.any()
-
-
-anywhere.def_vmap(lambda size, batched, flags: (anywhere(flags), False))
+    return most_anywhere(flags)
 
 
 def map_tiles(function: Callable[[Any], Tree], tree: Any, largest: int) -> Tree:

@@ -23,6 +23,7 @@ from jaxbag.core.moments import is_sparse
 from jaxbag.core.sample import Layout, Resample, Sample, among_all, gather
 from jaxbag.core.spread import pooled_status
 from jaxbag.core.status import Status
+from jaxbag.core.tiles import most_anywhere
 from jaxbag.learners.logistic import lbfgs, likelihood, newton, solving, spreads
 from jaxbag.learners.logistic.descent import Penalty
 from jaxbag.learners.logistic.likelihood import Likelihood, n_lines
@@ -138,7 +139,7 @@ class LogisticRegression(LinearLearner):
             basis = linalg.basis(sample.X)
             rows = replace(sample, X=sample.X @ basis.T, origin=jnp.zeros(len(basis)))
             varies = jnp.ones(len(basis), bool)
-        loss = Likelihood(rows, counts > 0, shared)
+        loss = Likelihood(rows, counts > 0, shared, most_anywhere(sample.n_used()))
         solution, regular = solving.solve(loss, penalty, counts, varies, status != Status.OK)
         status = jnp.where(regular | (status != Status.OK), status, Status.UNSURE)
 

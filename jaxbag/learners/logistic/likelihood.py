@@ -35,6 +35,8 @@ class Likelihood:
     present: Bool[Array, " K"]
     shared: bool = False
     """Whether all members have the same rows, and differ in their weights alone."""
+    used: Any = None
+    """Where the padding starts, if at the same row for all members."""
 
     def with_gradient(self, parameters: Parameters) -> tuple[Array, Parameters]:
         def of_tile(tile: Sample) -> tuple[Array, Array]:
@@ -136,7 +138,7 @@ class Likelihood:
         return width * (width + 1) // 2 if self._has_table(n_lines) else width // 4
 
     def _add_up(self, term: Any, width: int) -> Any:
-        return self.sample.add_up(term, rows_a_tile(max(width, 1)))
+        return self.sample.add_up(term, rows_a_tile(max(width, 1)), self.used)
 
 
 def _by_column(values: Float[Array, "C n"], X: Float[Array, "n d"]) -> Parameters:
