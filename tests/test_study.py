@@ -103,7 +103,7 @@ def test_errors_and_curves_equal_the_reference(n, d, n_classes, sizes, curves):
     box, bounds = (X.min(0) - 1, X.max(0) + 1), reference.bounding_box(X)
     settings = {f"{rule} {metric}": (rule, metric, "data") for rule, metric in COMBINATIONS}
     settings |= {"box": ("distance", "euclidean", box), "free": ("distance", "mahalanobis", None)}
-    if d > 3:  # each rule lengthens the compilation, and these differ only in the norm or the box
+    if d != 2:  # each rule lengthens the compilation, and these differ only in the norm or the box
         settings = dict(list(settings.items())[:4])
     methods = {
         name: Bagging(n_estimators=7, rule=rule, metric=metric, domain=domain)

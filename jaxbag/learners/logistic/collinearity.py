@@ -66,6 +66,10 @@ def basis(likelihood: Likelihood, varies: Bool[Array, " d"]) -> Basis:
     directions = stretch @ vectors
     empty = values <= _NONE + rounding**2 @ directions**2
     vectors, directions = vectors * empty, directions * empty / jnp.linalg.norm(directions, axis=0)
+    # Stretching costs digits, so it is kept only where some thin direction is real.
+    needed = (gains > 0).sum() > empty.sum()
+    stretch = jnp.where(needed, stretch, np.eye(len(stretch)))
+    vectors = jnp.where(needed, vectors, directions)
     return by(stretch - directions @ (directions.T @ stretch), vectors @ vectors.T)
 
 
