@@ -219,9 +219,8 @@ class Bagging(FittedMembers):
     def _combination(self) -> tuple[Rule, Box | None]:
         ensemble = self._fitted()
         domain = validation.domain(self.domain, len(ensemble.origin), self._columns)
-        return rule_for(ensemble.learner, self.rule, self.metric, ensemble.bounds), _box(
-            domain, ensemble
-        )
+        rule = rule_for(ensemble.learner, self.rule, self.metric, ensemble.bounds)
+        return rule, _box(domain, ensemble)
 
     def _apply(self, function: Callable[..., Any], X: Any, result_bytes: int) -> np.ndarray:
         rows, (rule, domain) = self._rows(X), self._combination()

@@ -107,9 +107,8 @@ def warn_of_counted_endings(counts: np.ndarray, what: str | None, stacklevel: in
     ]
     if findings:
         advice = "Add a penalty or raise it, such as Logistic(ridge=0.1)."
-        advice += " Look for wild outliers, and decorrelate the features." * bool(
-            counts[Ending.STOPPED]
-        )
+        if counts[Ending.STOPPED]:
+            advice += " Look for wild outliers, and decorrelate the features."
         used = [] if what is None else ["They are used as they are."]
         warnings.warn(
             " ".join([*findings, *used, advice]), ConvergenceWarning, stacklevel=stacklevel

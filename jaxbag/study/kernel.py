@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core.domain import Box, bounding_box
@@ -111,24 +112,29 @@ def run_block(
             admitted.append(count(committee.admitted).reshape(-1))
         endings = None
         if isinstance(learner, HasEndings):
-            endings = _tally(
-                jnp.where(models.status == Status.OK, learner.endings(models), -1), Ending
-            )
-        return jnp.stack(errors), jnp.stack(admitted), _tally(models.status, Status), endings
+            endings = jnp.where(models.status == Status.OK, learner.endings(models), -1)
+        return jnp.stack(errors), jnp.stack(admitted), models.status, endings
 
     repetitions = start + jnp.arange(shape.block)
-    errors, members, *codes = tiled(jax.vmap(one), repetitions, shape.tile)
+    errors, members, statuses, endings = tiled(jax.vmap(one), repetitions, shape.tile)
     curves = None
     if shape.curves:
         counted = (members > 0) & (repetitions < stop)[:, None, None]
         curves = Curve(*(jnp.where(counted, errors**power, 0).sum(0) for power in range(3)))
     errors, members = (counts[..., -1].astype(jnp.int32) for counts in (errors, members))
-    statuses, endings = jax.tree.map(lambda tallies: (repetitions < stop) @ tallies, codes)
-    return Block(errors, members, curves, statuses, endings)
+    wanted = repetitions < stop
+    endings = None if endings is None else _tally(endings, wanted, Ending)
+    return Block(errors, members, curves, _tally(statuses, wanted, Status), endings)
 
 
-def _tally(codes: Int[Array, " B"], kind: type[IntEnum]) -> Int[Array, " codes"]:
-    return (codes == jnp.arange(len(kind))[:, None]).sum(1)
+def _tally(codes: Int[Array, "R B"], wanted: Array, kind: type[IntEnum]) -> Int[Array, " codes"]:
+    """How often each code occurs in the wanted repetitions. Mostly all are 0."""
+    known = jnp.arange(len(kind))
+    return lax.cond(
+        codes.any(),
+        lambda: ((codes == known[:, None, None]) & wanted[:, None]).sum((1, 2)),
+        lambda: (known == 0) * wanted.sum() * codes.shape[1],
+    )
 
 
 def _count_errors(

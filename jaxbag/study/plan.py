@@ -127,6 +127,6 @@ def _block_and_tile(
     tile = min(max(device.cache // (fitting + scoring), 1), device.repetitions)
     if block_size is not None:
         return block_size, even_tiles(block_size, tile)[1]
-    work = max(fitting * min(d, task.layout.rows), n_members * costs.operations // 10)
+    work = max(fitting * min(d, task.layout.rows), n_members * costs.operations // 30)
     work += n_members * n_test * (d + K) * (1 + _LOOP_PASSES * classifying.loops)
     return tile * max(min(device.block // work, device.repetitions) // tile, 1), tile
