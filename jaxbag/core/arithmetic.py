@@ -80,6 +80,13 @@ def reciprocal(values: Array) -> Array:
     return jnp.where(values > 0, 1 / values, 0.0)
 
 
+def triangle_positions(size: int) -> np.ndarray:
+    """Where each entry of a symmetric matrix stands among those of ``np.triu_indices``."""
+    upper, positions = np.triu_indices(size), np.zeros((size, size), np.int32)
+    positions[upper] = positions.T[upper] = np.arange(len(upper[0]))
+    return positions
+
+
 def running_total(values: Array) -> Array:
     """``cumsum`` along the last axis, in float64. As products with a triangle it is quicker."""
     values, (*others, n) = values.astype(float), values.shape

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxbag.core.arithmetic import reciprocal
+from jaxbag.core.arithmetic import reciprocal, triangle_positions
 from jaxbag.core.correlation import Root
 from jaxbag.core.residuals import anchors_for, class_sums
 from jaxbag.core.sample import Sample, gather
@@ -60,8 +60,7 @@ class Gram:
 
     def _products(self, by_feature: Float[Array, " d"]) -> Float[Array, "n n"]:
         n = len(self._residuals)
-        (first, second), position = np.triu_indices(n), np.zeros((n, n), np.int32)
-        position[first, second] = position[second, first] = np.arange(len(first))
+        (first, second), position = np.triu_indices(n), triangle_positions(n)
 
         def of_tile(tile: tuple[Array, Array]) -> Array:
             factors, rows = tile[0], tile[1].T

@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxbag.core.arithmetic import entry, product, reciprocal
+from jaxbag.core.arithmetic import entry, product, reciprocal, triangle_positions
 from jaxbag.core.classes import indicators
 from jaxbag.core.residuals import anchors_for, rows_a_tile
 from jaxbag.core.sample import Resample, Sample, gather
@@ -69,8 +69,7 @@ class Resampled:
 
     def moments(self, resample: Resample) -> Moments:
         K, d = self._anchors.shape
-        upper, position = np.triu_indices(d), np.zeros((d, d), np.int32)
-        position[upper] = position.T[upper] = K + K * d + np.arange(len(upper[0]))
+        upper, position = np.triu_indices(d), K + K * d + triangle_positions(d)
         if self._adds_lines:
             table = self._table(upper, self._sample.X, self._sample.y, self._sample.weights)
             sums = _add_lines(table, resample)

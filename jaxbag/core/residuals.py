@@ -68,12 +68,15 @@ def anchors_for(sample: Sample) -> Float[Array, "K d"]:
     It is the mean where the class lies far off, so that no digits cancel. Elsewhere it is 0, which
     leaves the usual value of a sparse feature at exactly 0.
     """
-    counts, sums, squares = _add_up(
-        sample, lambda tile: (*class_sums(tile, tile.X), tile.weights @ tile.X**2)
-    )
+    counts, sums, squares = raw_sums(sample)
     means = sums * reciprocal(counts)[:, None]
     within = squares - counts @ means**2
     return jnp.where(means**2 * counts.sum() > _FAR_OFF**2 * within, means, 0.0)
+
+
+def raw_sums(sample: Sample) -> tuple[Float[Array, " K"], Float[Array, "K d"], Float[Array, " d"]]:
+    """Each class's weight and sums, and all rows' sums of squares, about the origin."""
+    return _add_up(sample, lambda tile: (*class_sums(tile, tile.X), tile.weights @ tile.X**2))
 
 
 def class_sums(

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxbag.core.arithmetic import greatest, product, total
+from jaxbag.core.arithmetic import greatest, product, total, triangle_positions
 from jaxbag.core.classes import choose, indicators
 from jaxbag.core.sample import Sample, gather
 from jaxbag.core.tiles import power_of_two_below
@@ -58,7 +58,7 @@ class Likelihood:
             return loss, _by_column(residuals, tile.X), self._products(tile, curvatures)
 
         loss, gradient, products = self._add_up(of_tile, self._width(C))
-        lines, columns = _positions(C), self._columns(C)
+        lines, columns = triangle_positions(C), self._columns(C)
         hessian = gather(products, (lines[:, None, :, None], columns[:, None]))
         return loss, gradient, hessian.reshape(C * width, C * width)
 
@@ -128,7 +128,7 @@ class Likelihood:
     def _columns(self, n_lines: int) -> np.ndarray:
         width = self.sample.X.shape[1] + 1
         return (
-            _positions(width)
+            triangle_positions(width)
             if self._has_table(n_lines)
             else np.arange(width**2).reshape(-1, width)
         )
@@ -144,10 +144,3 @@ class Likelihood:
 def _by_column(values: Float[Array, "C n"], X: Float[Array, "n d"]) -> Parameters:
     """The sums of the values times each feature, and times the intercept's column of ones."""
     return jnp.concatenate([values @ X, values.sum(1, keepdims=True)], 1)
-
-
-def _positions(size: int) -> np.ndarray:
-    """Where each entry of a symmetric matrix stands in its upper triangle."""
-    upper, positions = np.triu_indices(size), np.zeros((size, size), np.int32)
-    positions[upper] = positions.T[upper] = np.arange(len(upper[0]))
-    return positions

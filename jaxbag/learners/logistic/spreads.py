@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float
 from jaxbag.core import linear
 from jaxbag.core.arithmetic import every, product, reciprocal, total
 from jaxbag.core.correlation import MOST_AMPLIFICATION
-from jaxbag.core.residuals import Residuals, class_sums, rows_a_tile
+from jaxbag.core.residuals import Residuals, raw_sums
 from jaxbag.core.sample import Sample, gather
 from jaxbag.core.spread import (
     SAME_MEAN,
@@ -37,10 +37,7 @@ def in_two_passes(sample: Sample) -> Classes:
 
 def in_one_pass(sample: Sample) -> Classes:
     """From sums that members can take together, but which may cancel digits."""
-    counts, sums, squares = sample.add_up(
-        lambda tile: (*class_sums(tile, tile.X), tile.weights @ tile.X**2),
-        rows_a_tile(sample.X.shape[1]),
-    )
+    counts, sums, squares = raw_sums(sample)
     means = sums * reciprocal(counts)[:, None]
     within, varies = squares - total(sums * means), squares > 0
     spread = jnp.sqrt(within * reciprocal(degrees_of_freedom(counts)))
