@@ -12,41 +12,56 @@ if TYPE_CHECKING:
     from jaxbag.estimators.logistic import Logistic
     from jaxbag.estimators.qda import QDA
     from jaxbag.estimators.tree import Tree
-    from jaxbag.study.designs import Holdout
+    from jaxbag.files.study_file import read_study
+    from jaxbag.study.designs.cross_validation import CrossValidation
+    from jaxbag.study.designs.holdout import Holdout
+    from jaxbag.study.designs.simulation import Simulation
+    from jaxbag.study.replay import Replay
     from jaxbag.study.result import Result
+    from jaxbag.study.store.folder import load
     from jaxbag.study.study import Study
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "LDA",
     "QDA",
     "Bagging",
+    "CrossValidation",
     "FailedMembersWarning",
     "Holdout",
     "Logistic",
+    "Replay",
     "Result",
+    "Simulation",
     "Status",
     "Study",
     "Tree",
     "datasets",
     "extend",
     "functional",
+    "load",
     "populations",
+    "read_study",
     "reference",
 ]
 
 # Names load on first use, so that `jaxbag --help` and `jaxbag.reference` do without JAX.
 _HOMES = {
     "Bagging": "estimators.bagging",
+    "CrossValidation": "study.designs.cross_validation",
     "FailedMembersWarning": "estimators.failures",
-    "Holdout": "study.designs",
+    "Holdout": "study.designs.holdout",
     "LDA": "estimators.lda",
     "Logistic": "estimators.logistic",
     "QDA": "estimators.qda",
+    "Replay": "study.replay",
     "Result": "study.result",
+    "Simulation": "study.designs.simulation",
     "Status": "core.status",
     "Study": "study.study",
     "Tree": "estimators.tree",
+    "load": "study.store.folder",
+    "read_study": "files.study_file",
 }
 
 

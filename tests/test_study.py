@@ -21,10 +21,10 @@ from jaxbag import (
     Study,
     Tree,
     functional,
+    read_study,
     reference,
 )
-from jaxbag.report import ripley as chapter
-from jaxbag.study import runner
+from jaxbag.study import engine
 from tests.problems import COMBINATIONS, TWINS, A, gaussian
 
 # Mean error in %, from 20,000 repetitions of an independent NumPy program, to about 0.0015.
@@ -46,7 +46,7 @@ def drawn(seed, n, n_members, m, repetition):
 
 @pytest.fixture(scope="module")
 def chapters_result():
-    return chapter.study(10_000, seed=0).run(progress=False)
+    return read_study("ripley").run(progress=False)
 
 
 def test_the_chapters_study_matches_a_long_independent_run(chapters_result):
@@ -69,7 +69,7 @@ def test_tables_follow_from_the_errors(chapters_result):
     np.testing.assert_allclose(summary[["error", "mcse"]], grouped.agg(["mean", "sem"]), atol=1e-15)
 
     compared = chapters_result.compare("distance", "vote")
-    assert list(compared.columns) == ["max_samples", "difference", "mcse", "low", "high"]
+    assert list(compared.columns[:5]) == ["max_samples", "difference", "mcse", "low", "high"]
     for row in compared.itertuples():
         first, second = (grouped.get_group((row.max_samples, n)) for n in ("distance", "vote"))
         assert row.difference == pytest.approx(first.mean() - second.mean())
@@ -184,8 +184,8 @@ def test_blocks_and_additions_change_no_earlier_number(ripley):
 
 
 def test_rules_share_members_and_sizes_share_a_compilation(ripley, compilations, monkeypatch):
-    calls, run_block = [], runner.run_block
-    monkeypatch.setattr(runner, "run_block", lambda *a: calls.append(a) or run_block(*a))
+    calls, run_block = [], engine.run_block
+    monkeypatch.setattr(engine, "run_block", lambda *a: calls.append(a) or run_block(*a))
     methods = {"a": Bagging(rule="vote"), "b": Bagging(), "same": Bagging(random_state=3)}
     result = Study(Holdout(*ripley), methods, {"max_samples": [60, 70, 80]}, repetitions=5).run()
     assert len(calls) == 3
@@ -231,7 +231,7 @@ def test_ctrl_c_does_not_wait_for_blocks_under_way(ripley, monkeypatch):
         finished.append(arguments)
         raise RuntimeError("released")
 
-    monkeypatch.setattr(runner, "run_block", endless_block)
+    monkeypatch.setattr(engine, "run_block", endless_block)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -243,8 +243,8 @@ def test_ctrl_c_does_not_wait_for_blocks_under_way(ripley, monkeypatch):
 
 
 def test_the_progress_bar_counts_repetitions(ripley, capsys, monkeypatch):
-    run_block = runner.run_block
-    monkeypatch.setattr(runner, "run_block", lambda *a: time.sleep(0.7) or run_block(*a))
+    run_block = engine.run_block
+    monkeypatch.setattr(engine, "run_block", lambda *a: time.sleep(0.7) or run_block(*a))
     study = Study(Holdout(*ripley), {"lda": LDA(), "bag": Bagging(None, 3)}, repetitions=6)
     study.run()
     assert "/6 [" in capsys.readouterr().err

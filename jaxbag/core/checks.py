@@ -19,10 +19,15 @@ def check_name(what: str, name: object, known: Collection[str]) -> None:
     """Raise a ``ValueError`` that lists the known names, unless ``name`` is one of them."""
     if isinstance(name, str) and name in known:
         return
-    close = difflib.get_close_matches(str(name).lower(), known, n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
     choices = f"Choose from {', '.join(map(repr, known))}." if known else "There is none to choose."
-    raise ValueError(f"Unknown {what} {name!r}.{hint} {choices}")
+    raise ValueError(f"Unknown {what} {name!r}.{suggestion(name, known)} {choices}")
+
+
+def suggestion(name: object, known: Collection[str]) -> str:
+    """A sentence to append that names the likeliest of the known names, if any is close."""
+    spellings = {own.lower(): own for own in known}
+    close = difflib.get_close_matches(str(name).lower(), spellings, n=1)
+    return f" Did you mean {spellings[close[0]]!r}?" if close else ""
 
 
 def is_integer(value: object) -> bool:

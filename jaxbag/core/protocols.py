@@ -165,6 +165,14 @@ class Rule(ABC):
 
 
 @runtime_checkable
+class HasLinearLead(Protocol):
+    """A rule that can make one line of two-class linear members, where there is no domain."""
+
+    def line(self, learner: Any, model: Model) -> Float[Array, " d+1"]:
+        """One member's part of that line: the coefficients, and then the intercept."""
+
+
+@runtime_checkable
 class HasLogTerm(Protocol):
     """A rule that averages probabilities which may underflow, and can give their logarithms."""
 

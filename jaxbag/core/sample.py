@@ -130,13 +130,16 @@ def origin_for(X: Any, rows: np.ndarray) -> Any:
     return some[abs(some - some.mean(0)).argmin(0), np.arange(X.shape[1])]
 
 
-def sample_for(learner: Any, X: Float[Array, "n d"], y: Int[Array, " n"], n_classes: int) -> Sample:
-    """The rows as a sample in which each weighs 1."""
+def sample_for(
+    learner: Any, X: Float[Array, "n d"], y: Int[Array, " n"], n_classes: int, size: Any = None
+) -> Sample:
+    """The rows as a sample in which each weighs 1. Any from ``size`` on are copies, and weigh 0."""
+    weights = jnp.ones(len(X)) if size is None else (jnp.arange(len(X)) < size).astype(float)
     if sorts_values(learner):
         order = jnp.argsort(X.T, stable=False).astype(jnp.int32)
-        return Sample(X, y, jnp.ones(len(X)), jnp.zeros(X.shape[1]), n_classes, order)
+        return Sample(X, y, weights, jnp.zeros(X.shape[1]), n_classes, order)
     origin = origin_for(X, np.arange(len(X)))
-    return Sample(X - origin, y, jnp.ones(len(X)), origin, n_classes)
+    return Sample(X - origin, y, weights, origin, n_classes)
 
 
 def sorts_values(learner: Any) -> bool:

@@ -5,20 +5,47 @@ ones before it, and it is the same on every device and JAX release. From Steele,
 "Fast splittable pseudorandom number generators" (2014), with Stafford's "Mix13" finaliser.
 """
 
+from enum import IntEnum
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, UInt64
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
-_MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB), np.uint64(1)
+_SHIFTS, _SPAN = (30, 27, 31), 2**64
+
+
+class Stream(IntEnum):
+    """What each output of a seed is the key to."""
+
+    RESAMPLES = 0
+    SIMULATED_ROWS = 1
+    TRAINING_SUBSETS = 2
+    FOLDS = 3
 
 
 def bits(key: ArrayLike, position: ArrayLike) -> UInt64[Array, "..."]:
     """The output at ``position`` of the stream ``key``. It also serves as a substream's key."""
     state = jnp.asarray(key, jnp.uint64) + (jnp.asarray(position, jnp.uint64) + 1) * _GAMMA
-    state = (state ^ (state >> 30)) * _MULTIPLIERS[0]
-    state = (state ^ (state >> 27)) * _MULTIPLIERS[1]
-    return state ^ (state >> 31)
+    return _mix(state)
+
+
+def _mix(state: Any) -> Any:
+    for shift, multiplier in zip(_SHIFTS, _MULTIPLIERS, strict=True):
+        state = (state ^ (state >> shift)) * multiplier
+    return state
+
+
+def skipping(seed: int, count: int) -> int:
+    """The seed whose output 0 is the key to that of ``seed``, less its first ``count`` outputs."""
+    gamma = int(_GAMMA)
+    state = int(_mix(np.array([(seed + gamma) % _SPAN], np.uint64))[0]) + count * gamma
+    for shift, multiplier in zip(_SHIFTS[::-1], _MULTIPLIERS[::-1], strict=True):
+        state = state * pow(int(multiplier), -1, _SPAN) % _SPAN
+        state ^= (state >> shift) ^ (state >> 2 * shift)
+    return (state - gamma) % _SPAN
 
 
 def below(random: UInt64[Array, "..."], n: ArrayLike) -> Int[Array, "..."]:

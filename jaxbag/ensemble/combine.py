@@ -60,12 +60,19 @@ _LOG_SUM = _Fold(-jnp.inf, jnp.logaddexp)
 
 
 class Committee:
-    """An ensemble as one rule sees it. It lives inside a traced function."""
+    """An ensemble as one rule sees it. It lives inside a traced function.
 
-    def __init__(self, rule: Rule, ensemble: Ensemble) -> None:
+    ``present`` says which classes the training set holds, where it may lack some.
+    """
+
+    def __init__(self, rule: Rule, ensemble: Ensemble, present: Array | None = None) -> None:
         self._rule, self._learner, self._size = rule, ensemble.learner, ensemble.size
         models = ensemble.models
         self.admitted: Bool[Array, " B"] = rule.admits(models)
+        if present is not None:
+            # No member is blamed for lacking such a class, but one class alone is no training set.
+            as_if_seen = models._replace(counts=jnp.where(present, models.counts, 1))
+            self.admitted = rule.admits(as_if_seen) & (present.sum() > 1)
         if self._size is not None:
             self.admitted &= jnp.arange(len(self.admitted)) < self._size
         self._two_classes = models.counts.shape[1] == 2
@@ -93,11 +100,14 @@ class Committee:
         sums, _ = self._add_up(self._deciding_term, queries)
         return self._choose(sums, queries)
 
-    def stages(self, queries: Queries, observe: Callable[[Int[Array, " n"]], Array]) -> Array:
-        """``observe`` of the choices of the first 1, 2, … B members, stacked."""
-        return self._add_up(
+    def stages(
+        self, queries: Queries, observe: Callable[[Int[Array, " n"]], Array]
+    ) -> tuple[Int[Array, " n"], Array]:
+        """``choices``, and ``observe`` of those of the first 1, 2, … B members, stacked."""
+        sums, observed = self._add_up(
             self._deciding_term, queries, lambda sums: observe(self._choose(sums, queries))
-        )[1]
+        )
+        return self._choose(sums, queries), observed
 
     def out_of_bag(self, queries: Queries, in_bag: UInt8[Array, "B n/8"]) -> OutOfBag:
         """The rule over those members alone whose bit for a row is 0."""

@@ -98,11 +98,12 @@ def aligned_zeros(rows: int, columns: int) -> np.ndarray:
     return memory[start : start + rows * columns].reshape(rows, columns)
 
 
-def on_device(tree: Item) -> Item:
+def on_device(tree: Item, sharding: Any = None) -> Item:
     """The tree with its large arrays on the device, so that several calls share one copy."""
 
     def place(leaf: Any) -> Any:
-        return jax.device_put(leaf) if getattr(leaf, "nbytes", 0) > _WORTH_PLACING else leaf
+        large = getattr(leaf, "nbytes", 0) > _WORTH_PLACING
+        return jax.device_put(leaf, sharding) if large else leaf
 
     with engine_settings():
         return jax.tree.map(place, tree)

@@ -41,7 +41,7 @@ def stages(
     smallest = np.min_scalar_type(-ensemble.models.counts.shape[1])
 
     def in_tile(rows: Queries) -> Array:
-        return committee.stages(rows, lambda choice: jnp.astype(choice, smallest))
+        return committee.stages(rows, lambda choice: jnp.astype(choice, smallest))[1]
 
     return _in_tiles(in_tile, ensemble, domain, X)
 

@@ -54,13 +54,17 @@ class Urn(NamedTuple):
     """Those of ``rows``, which add up to 1 in each stratum. None stands for equal ones."""
 
 
-def fill_urn(y: Any, n_classes: int, stratify: bool, weights: Any = None) -> Urn:
-    """The urn for rows with these classes and positive weights. NumPy or JAX."""
+def fill_urn(y: Any, n_classes: int, stratify: bool, weights: Any = None, size: Any = None) -> Urn:
+    """The urn for rows with these classes and positive weights. NumPy or JAX.
+
+    In JAX, and without weights, the rows from ``size`` on may be padding.
+    """
     xp = y.__array_namespace__()
     if not stratify:
-        return Urn(
-            xp.asarray([len(y)]), chances=None if weights is None else weights / weights.sum()
-        )
+        chances = None if weights is None else weights / weights.sum()
+        return Urn(xp.asarray([len(y) if size is None else size]), chances=chances)
+    if size is not None:
+        y = jnp.where(jnp.arange(len(y)) < size, y, n_classes)
     length = {"length" if xp is jnp else "minlength": n_classes}
     sizes, totals = xp.bincount(y, **length), xp.bincount(y, weights, **length)
     rows = xp.argsort(y, stable=True).astype(xp.int32)
@@ -98,7 +102,8 @@ def draw(
 ) -> Resample:
     """The members' resamples. ``rows`` and ``features`` have a first axis over members."""
     # Seeds are mixed first, so that no pattern among them can make their streams overlap.
-    keys = splitmix.bits(splitmix.bits(splitmix.bits(seed, 0), repetition), members)
+    key = splitmix.bits(splitmix.bits(seed, splitmix.Stream.RESAMPLES), repetition)
+    keys = splitmix.bits(key, members)
     rows = jax.vmap(lambda key: _rows(scheme, urn, key))(keys)
     if scheme.layout.features is None:
         return Resample(rows, scheme.m)
@@ -118,7 +123,9 @@ def _rows(scheme: Scheme, urn: Urn, key: UInt64[Array, ""]) -> Int[Array, " m"]:
     if urn.chances is None and scheme.bootstrap:
         picks = start + splitmix.below(splitmix.bits(key, positions), size)
     elif urn.chances is None:
-        picks = start + shuffled(splitmix.bits(key, _SHUFFLES + stratum), rank, size)
+        # Counted among the classes present, as an estimator fitted to these rows counts them.
+        place = gather((urn.sizes > 0).cumsum() - 1, stratum) if scheme.stratify else stratum
+        picks = start + shuffled(splitmix.bits(key, _SHUFFLES + place), rank, size)
     elif scheme.bootstrap:
         targets = stratum + splitmix.fraction(splitmix.bits(key, positions))
         picks = jnp.searchsorted(urn.chances.cumsum(), targets).clip(start, start + size - 1)

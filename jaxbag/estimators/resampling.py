@@ -23,8 +23,8 @@ def scheme_for(
 ) -> Scheme:
     """The settings in the engine's terms, or a ``ValueError`` that names the wrong one."""
     (n, d), K = data.X.shape, len(data.classes)
-    m = _amount("max_samples", max_samples, n, MOST_ROWS_A_RESAMPLE, "rows")
-    f = _amount("max_features", max_features, d, d, "features")
+    m = amount("max_samples", max_samples, n, MOST_ROWS_A_RESAMPLE, "rows")
+    f = amount("max_features", max_features, d, d, "features")
     bootstrap = checks.check_flag("bootstrap", bootstrap)
     stratify = checks.check_flag("stratify", stratify)
     resample.check_rows("max_samples", m, n, bootstrap, K if stratify else None)
@@ -104,7 +104,8 @@ def _draw(resampler: Resampler, members: Any, part: str) -> Any:
     return getattr(resampler.draw(members), part)
 
 
-def _amount(name: str, value: Any, whole: int, most: int, what: str) -> int:
+def amount(name: str, value: Any, whole: int, most: int, what: str) -> int:
+    """A setting that is a count up to ``most``, or a fraction of ``whole``, as a count."""
     if checks.is_integer(value):
         return checks.check_integer(name, value, 1, most)
     if not checks.is_number(value) or not 0 < value <= 1:

@@ -2,7 +2,7 @@
 
 from jaxbag.populations.bayes_error import BayesError
 from jaxbag.populations.definition import Gaussian
-from jaxbag.populations.mixture import Mixture
+from jaxbag.populations.mixture import Mixture, family
 from jaxbag.populations.presets import (
     duin,
     figure_2,
@@ -20,6 +20,7 @@ __all__ = [
     "Gaussian",
     "Mixture",
     "duin",
+    "family",
     "figure_2",
     "figure_3",
     "ringnorm",

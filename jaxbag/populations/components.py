@@ -17,8 +17,6 @@ from jaxbag.core.arithmetic import product
 from jaxbag.core.classes import TIE, choose, indicators
 from jaxbag.core.sample import gather
 
-_DATA = 1
-"""The seed's output 0 gives the resamples, and this one gives the rows."""
 _FURTHEST, _MARGIN = 1e300, 1e-10
 
 
@@ -47,8 +45,8 @@ class Components(NamedTuple):
 
         With ``stratified_of`` n, the first n rows hold the classes in the priors' shares.
         """
-        keys = splitmix.bits(splitmix.bits(splitmix.bits(seed, _DATA), repetition), stream)
-        keys = splitmix.bits(keys, rows)
+        key = splitmix.bits(splitmix.bits(seed, splitmix.Stream.SIMULATED_ROWS), repetition)
+        keys = splitmix.bits(splitmix.bits(key, stream), rows)
         for_class, for_component = (splitmix.fraction(splitmix.bits(keys, i)) for i in (0, 1))
         if stratified_of is not None:
             for_class = (rows + 0.5) / stratified_of

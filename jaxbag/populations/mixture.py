@@ -1,6 +1,9 @@
 """The ``Mixture``: a population with NumPy in and out."""
 
-from collections.abc import Callable, Sequence
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import jax
@@ -27,15 +30,29 @@ class Mixture:
     Args:
         classes: For each class, a ``Gaussian`` or a list of them.
         priors: Their probabilities. None makes them equal.
+        name: What a study's tables call it.
 
     Attributes:
+        settings: The arguments that a ``family`` made it from, over which a grid can range.
         components: The population as a pytree, whose methods work inside ``jax.jit``.
     """
 
     def __init__(
-        self, classes: Sequence[Gaussian | Sequence[Gaussian]], priors: Any = None
+        self,
+        classes: Sequence[Gaussian | Sequence[Gaussian]],
+        priors: Any = None,
+        name: str | None = None,
     ) -> None:
         self.components: Components = definition.components(classes, priors)
+        self.name = name
+        self.settings: dict[str, Any] = {}
+        self._family: Callable[..., Mixture] | None = None
+
+    def with_settings(self, **changes: Any) -> "Mixture":
+        """The population of the same ``family``, with some of its arguments changed."""
+        for key in changes:
+            checks.check_name(f"setting of {self!r}:", key, self.settings)
+        return self._family(**self.settings | changes) if changes and self._family else self
 
     @property
     def priors(self) -> np.ndarray:
@@ -130,9 +147,16 @@ class Mixture:
         )
         return float(errors[0]) if one_line else errors
 
+    def label(self, without: Collection[str] = ()) -> str:
+        """Its name with its settings, less those named."""
+        if self.name is None:
+            priors, n_components = self.priors.round(4).tolist(), len(self.components.means)
+            return f"Mixture(d={self.d}, {priors=}, {n_components=})"
+        shown = [f"{key}={value}" for key, value in self.settings.items() if key not in without]
+        return f"{self.name}({', '.join(shown)})" if shown else str(self.name)
+
     def __repr__(self) -> str:
-        priors, n_components = self.priors.round(4).tolist(), len(self.components.means)
-        return f"Mixture(d={self.d}, {priors=}, {n_components=})"
+        return self.label()
 
     def _at(self, function: Callable[..., Any], X: Any) -> np.ndarray:
         rows = validation.features(np.reshape(X, (-1, 1)) if self.d == 1 and np.ndim(X) < 2 else X)
@@ -163,6 +187,23 @@ class Mixture:
         for where, batch in run_all(batch_from, range(0, n, size), n_threads()):
             results = entered(results, n, where, batch)
         return results
+
+
+def family(function: Callable[..., Mixture]) -> Callable[..., Mixture]:
+    """Decorate a function that makes a population, so that a grid can range over its arguments."""
+
+    @functools.wraps(function)
+    def make(*args: Any, **kwargs: Any) -> Mixture:
+        population = copy.copy(function(*args, **kwargs))
+        if not isinstance(population, Mixture):
+            raise ValueError(f"{function.__name__} must return a Mixture, not {population!r}.")
+        given = inspect.signature(function).bind(*args, **kwargs)
+        given.apply_defaults()
+        population.name, population.settings = function.__name__, dict(given.arguments)
+        population._family = make
+        return population
+
+    return make
 
 
 def _address(seed: Any, repetition: Any = 0, stream: Any = 0) -> list[np.uint64]:

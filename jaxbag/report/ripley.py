@@ -1,15 +1,9 @@
-"""The chapter's experiment on Ripley's data, and its results beside the published ones."""
+"""The results of the built-in study ``ripley``, beside those that the chapter published."""
 
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from jaxbag import datasets
-from jaxbag.estimators.bagging import Bagging
-from jaxbag.estimators.lda import LDA
-from jaxbag.study.designs import Holdout
+from jaxbag.report.tables import percent
 from jaxbag.study.result import Result
-from jaxbag.study.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,19 +20,6 @@ _STYLES = {
     "distance": ("distance, Mahalanobis (modified bagging)", "#0072B2", "-"),
     "distance-manhattan": ("distance, Manhattan", "#000000", (0, (1, 1))),
 }
-
-
-def study(repetitions: int, seed: int) -> Study:
-    """Plain LDA and every rule, with 50 members, at each of the chapter's resample sizes."""
-    methods = {rule: Bagging(rule=rule) for rule in ("vote", "average", "posterior", "distance")}
-    return Study(
-        Holdout(*datasets.ripley()),
-        {"lda": LDA(), **methods, "distance-manhattan": Bagging(metric="manhattan")},
-        grid={"max_samples": SIZES},
-        repetitions=repetitions,
-        seed=seed,
-        curves=True,
-    )
 
 
 def table(result: Result) -> str:
@@ -83,14 +64,10 @@ def _line(m: str, method: str, *figures: str) -> str:
     return f"{m:>4}  {method:<19}{''.join(cells)}".rstrip()
 
 
-def percent(fraction: float, form: str = ".3") -> str:
-    return "" if pd.isna(fraction) else f"{100 * fraction:{form}f}"
-
-
 def _verdict(result: Result) -> str:
     """Whether the published figure for modified bagging is compatible with this run's mean."""
-    claimed, errors = _PUBLISHED[75, "distance"], result.errors()
-    ours = errors.error[(errors.max_samples == 75) & (errors.method == "distance")]
+    claimed, errors = _PUBLISHED[75, "distance"], result.errors("distance")
+    ours = errors.error[errors.max_samples == 75]
     # With a handful of repetitions, the standard error is too uncertain to judge by.
     refuted = len(ours) >= 10 and abs(ours.mean() - claimed) > 4 * ours.sem()
     finding = "does not hold as a mean" if refuted else "cannot be judged from so few repetitions"

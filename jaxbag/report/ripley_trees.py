@@ -4,32 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from jaxbag import datasets
-from jaxbag.estimators.bagging import Bagging
-from jaxbag.estimators.tree import Tree
-from jaxbag.report.ripley import percent
-from jaxbag.study.designs import Holdout
+from jaxbag.report.tables import percent
 from jaxbag.study.result import Result
-from jaxbag.study.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FIGURE = "trees.png"
-SIZES, DEPTHS = (30, 75, 250), (1, 2, 3, 4, 6)
 _DEPTH = "estimator__max_depth"
 _STYLES = ("#0072B2", "o", "-"), ("#D55E00", "s", "--"), ("#009E73", "^", "-.")
-
-
-def study(repetitions: int, seed: int) -> Study:
-    """The vote and Manhattan weights over 50 trees, at each depth and resample size."""
-    return Study(
-        Holdout(*datasets.ripley()),
-        {rule: Bagging(Tree(), rule=rule) for rule in ("vote", "distance")},
-        grid={"max_samples": SIZES, _DEPTH: DEPTHS},
-        repetitions=repetitions,
-        seed=seed,
-    )
 
 
 def table(result: Result) -> str:
@@ -42,7 +25,7 @@ def table(result: Result) -> str:
         _line("m", "depth", "vote", "distance", "difference", "s.e."),
     ]
     for (m, depth), cell in cells.iterrows():
-        lines += [""] * (depth == DEPTHS[0])
+        lines += [""] * int(depth == cells.index[0][1])
         errors = map(percent, (cell["vote"], cell["distance"]))
         lines.append(_line(m, depth, *errors, percent(cell.difference, "+.3"), percent(cell.mcse)))
     better, worse = (cells.high < 0).sum(), (cells.low > 0).sum()
@@ -59,14 +42,15 @@ def figure(result: Result) -> "Figure":
 
     cells, picture = 100 * _cells(result), Figure(figsize=(7, 4.4), layout="constrained")
     panel = picture.subplots()
-    for m, (colour, marker, dashes) in zip(SIZES, _STYLES, strict=True):
+    for m, (colour, marker, dashes) in zip(cells.index.unique(0), _STYLES, strict=True):
         own = cells.loc[m]
         style: Any = {"color": colour, "marker": marker, "linestyle": dashes, "capsize": 3}
         panel.errorbar(
             own.index, own.difference, own.high - own.difference, label=f"m = {m}", **style
         )
     panel.axhline(0, color="0.6", linewidth=1, zorder=0)
-    panel.set(xlabel="depth", xticks=DEPTHS, ylabel="error of distance − vote (percentage points)")
+    panel.set_xticks(cells.index.unique(1))
+    panel.set(xlabel="depth", ylabel="error of distance − vote (percentage points)")
     panel.set_title("Bagged trees on Ripley's data: below 0, distance wins (95% intervals)")
     panel.legend(frameon=False)
     return picture

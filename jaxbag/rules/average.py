@@ -29,6 +29,10 @@ class Average(Rule):
     ) -> Float[Array, "K d+1"]:
         return constants
 
+    def line(self, learner: HasLines, model: Model) -> Float[Array, " d+1"]:
+        first, second = self.constants(learner, model)
+        return second - first
+
     def evidence(self, sums: Float[Array, "K d+1"], queries: Queries) -> Float[Array, "K n"]:
         return linear.scores(linear.Lines(sums[:, :-1], sums[:, -1]), queries.Z)
 

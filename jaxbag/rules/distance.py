@@ -15,6 +15,7 @@ from jaxtyping import Array, Float, Int
 from jaxbag.core.arithmetic import greatest, least, smaller
 from jaxbag.core.classes import ballot, shares, signed
 from jaxbag.core.domain import FAR, Queries
+from jaxbag.core.linear import LinearLearner
 from jaxbag.core.protocols import HasBoundary, HasSpread, Model, Rule
 
 _LEAST_WEIGHT = 2.0**-900
@@ -56,6 +57,11 @@ class Distance(Rule):
     ) -> Float[Array, " n"]:
         choice, weight = _weigh(learner, constants, queries)
         return signed(choice, weight + _LEAST_WEIGHT)
+
+    def line(self, learner: LinearLearner, model: Model) -> Float[Array, " d+1"]:
+        coef, intercept = learner.boundary(model, self.metric).lines
+        only_a_vote = jnp.append(0 * coef[1], jnp.sign(intercept[1]) * _LEAST_WEIGHT)
+        return jnp.where(jnp.isinf(intercept[1]), only_a_vote, jnp.append(coef[1], intercept[1]))
 
     def weights(self, learner: HasBoundary, model: Model, queries: Queries) -> Float[Array, " n"]:
         """One member's D_b, in the units of the metric."""

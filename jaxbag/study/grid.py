@@ -1,22 +1,46 @@
-"""A grid's cells, and each method's settings within a cell."""
+"""A grid's cells, and the design and each method's settings within a cell."""
 
 import itertools
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+import jax
+import numpy as np
 from sklearn.base import clone
 
 from jaxbag.core.checks import check_name
+from jaxbag.core.linear import LinearLearner
+from jaxbag.core.protocols import HasLinearLead, HasLines
 from jaxbag.estimators import memory, planning
 from jaxbag.estimators.bagging import Bagging, Recipe
 from jaxbag.estimators.base import SingleEstimator, checked_learner
 from jaxbag.estimators.validation import TrainingSet
+from jaxbag.populations import Mixture
 from jaxbag.rules import rule_for
+from jaxbag.rules.average import Average
+from jaxbag.rules.distance import Distance
+from jaxbag.study.designs.base import Design
 
 Method = Bagging | SingleEstimator
+Grid = dict[str, list[Any]]
 MOST_CELLS = 100_000
-_UNUSED = {"random_state": "the study's seed draws all", "oob_score": "a study scores test rows"}
+UNUSED = {"random_state": "the study's seed draws all", "oob_score": "a study scores test rows"}
+
+
+class Entry(NamedTuple):
+    """One method in one cell."""
+
+    design: Design
+    method: Method
+    recipe: Recipe
+    """Its scheme has an m for each fold."""
+
+    @property
+    def constant(self) -> bool:
+        """Whether every repetition is the same."""
+        return self.recipe.scheme is None and not self.design.varies
 
 
 def checked_methods(methods: Any) -> dict[str, Method]:
@@ -34,20 +58,16 @@ def checked_methods(methods: Any) -> dict[str, Method]:
     return {name: clone(method) for name, method in methods.items()}
 
 
-def checked_grid(grid: Any, methods: Mapping[str, Method]) -> dict[str, list[Any]]:
-    """The values of each key, every one of which sets a parameter of some method."""
+def checked_grid(grid: Any, design: Design, methods: Mapping[str, Method], deep: bool) -> Grid:
+    """The values of each key, every one of which sets something."""
     if grid is None:
         return {}
     if not isinstance(grid, Mapping):
         raise ValueError("grid must be a dict of lists, such as {'max_samples': [75, 100]}.")
-    for key in _UNUSED.keys() & grid.keys():
-        raise ValueError(f"A grid over {key} would set nothing: {_UNUSED[key]}.")
-    known = {
-        key: None for one in methods.values() for key in _parameters(one) if key not in _UNUSED
-    }
+    for key in UNUSED.keys() & grid.keys():
+        raise ValueError(f"A grid over {key} would set nothing: {UNUSED[key]}.")
     checked = {}
     for key, values in grid.items():
-        check_name("grid key", key, known)
         is_list = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
         checked[key] = list(values) if is_list and getattr(values, "shape", None) != () else []
         if not checked[key]:
@@ -55,35 +75,121 @@ def checked_grid(grid: Any, methods: Mapping[str, Method]) -> dict[str, list[Any
     n_cells = math.prod(map(len, checked.values()))
     if n_cells > MOST_CELLS:
         raise ValueError(f"The grid has {n_cells:,} cells. The limit is {MOST_CELLS:,}.")
+
+    # Which further keys there are depends on the learner and on the population.
+    known = {"learner": None}
+    for cell in cells({key: checked[key] for key in ("learner", "estimator") if key in checked}):
+        for method in methods.values():
+            known |= dict.fromkeys(_parameters(in_cell(method, cell, deep), deep))
+    for cell in cells({key: checked[key] for key in ["population"] if key in checked}):
+        known |= dict.fromkeys(design.with_settings(cell).settings())
+    for key in checked:
+        check_name("grid key", key, [name for name in known if name not in UNUSED])
+    names = shown(checked).get("population", [])
+    for name in (name for name in names if names.count(name) > 1):
+        raise ValueError(f"Two populations in the grid are called {name}. Give each its own name.")
     return checked
 
 
-def cells(grid: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+def shown(grid: Grid) -> Grid:
+    """The grid as tables show it, with each population as its name."""
+    return {
+        key: [value.label(grid) if isinstance(value, Mixture) else value for value in values]
+        for key, values in grid.items()
+    }
+
+
+def cells(grid: Grid) -> list[dict[str, Any]]:
     """Every combination of values, with the last key varying fastest."""
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
 
-def recipe(name: str, method: Method, cell: Mapping[str, Any], data: TrainingSet) -> Recipe:
-    """What the method does once the cell has set those of its keys that the method has."""
-    own = _parameters(method)
-    method = clone(method).set_params(**{key: cell[key] for key in cell if key in own})
-    try:
-        budget = memory.budget(method.max_memory)
-        if isinstance(method, Bagging):
-            bagged = method.recipe(data)
-            planning.plan_members(
-                bagged.learner, data, bagged.n_members, bagged.scheme, False, budget
-            )
-            return bagged
-        learner = checked_learner(method, data)
-        planning.plan_single(learner, data, budget)
-    except ValueError as error:
-        raise ValueError(f"Method {name!r}: {error}") from None
+def entries(design: Design, methods: Mapping[str, Method], grid: Grid, deep: bool) -> list[Entry]:
+    """Each method in each cell. Cells that do not differ in their design share one."""
+    keys = set(design.settings())
+    for population in grid.get("population", []):
+        keys |= set(design.with_settings({"population": population}).settings())
+    designs: dict[Any, tuple[Design, dict[int, TrainingSet]]] = {}
+    found = []
+    for cell in cells(grid):
+        which = tuple(id(cell[key]) for key in cell if key in keys)
+        if which not in designs:
+            own = design.with_settings(cell)
+            designs[which] = own, {n: own.example(n) for n in set(own.training_sizes().tolist())}
+        for name, method in methods.items():
+            try:
+                found.append(_entry(*designs[which], in_cell(method, cell, deep)))
+            except ValueError as error:
+                raise ValueError(f"Method {name!r}: {error}") from None
+    return found
+
+
+def in_cell(method: Method, cell: Mapping[str, Any], deep: bool) -> Method:
+    """A copy of the method, once the cell has set those of its keys that the method has."""
+    if isinstance(method, Bagging):
+        learner = cell.get("estimator", cell.get("learner", method.estimator))
+        method = clone(method).set_params(estimator=learner and _learner(learner))
+        method.estimator = method.member_estimator()
+    else:
+        method = _learner(cell.get("learner", method))
+    own = _parameters(method, deep)
+    return method.set_params(**{own[key]: cell[key] for key in cell if own.get(key)})
+
+
+def _learner(given: Any) -> SingleEstimator:
+    if not isinstance(given, SingleEstimator):
+        raise ValueError(f"estimator must be a jaxbag learner, such as LDA(), not {given!r}.")
+    return clone(given)
+
+
+def _parameters(method: Method, deep: bool) -> dict[str, str]:
+    """The parameter that each grid key sets. There is none for the learner, which is set first."""
+    names = {name: name for name in method.get_params()}
+    short = {name.removeprefix("estimator__"): name for name in names if deep}
+    return short | names | ({"estimator": ""} if isinstance(method, Bagging) else {})
+
+
+def _entry(design: Design, examples: Mapping[int, TrainingSet], method: Method) -> Entry:
+    recipes = {n: _recipe(method, data) for n, data in examples.items()}
+    recipe = recipes[max(recipes)]
+    if any(np.isnan(leaf).any() for leaf in jax.tree.leaves(recipe.learner)):
+        raise ValueError(
+            "its learner has a setting that is NaN. Where the training set varies, learner(data) "
+            "sees its shape alone: work out what depends on the values in the learner's fit."
+        )
+    if recipe.scheme is not None:
+        rows = np.array([recipes[n].scheme.m for n in design.training_sizes()])
+        recipe = recipe._replace(scheme=replace(recipe.scheme, m=rows))
+    return Entry(design, method, recipe if design.dimensions.n_test else _linear(recipe, method))
+
+
+def _recipe(method: Method, data: TrainingSet) -> Recipe:
+    budget = memory.budget(method.max_memory)
+    if isinstance(method, Bagging):
+        bagged = method.recipe(data)
+        planning.plan_members(bagged.learner, data, bagged.n_members, bagged.scheme, False, budget)
+        return bagged
+    learner = checked_learner(method, data)
+    planning.plan_single(learner, data, budget)
     return Recipe(learner, 1, None, rule_for(learner, "vote"), None)
 
 
-def _parameters(method: Method) -> dict[str, Any]:
-    """Those of the method and of its learner, also where that is left at its default."""
-    if isinstance(method, Bagging):
-        method = clone(method).set_params(estimator=method.member_estimator())
-    return method.get_params()
+def _linear(recipe: Recipe, method: Method) -> Recipe:
+    """The recipe with a rule that has a line, or a ``ValueError`` that names what is not linear."""
+    learner, _, scheme, rule, domain = recipe
+    by_distance = isinstance(rule, Distance)
+    if not isinstance(learner, LinearLearner if by_distance else HasLines):
+        fault = type(getattr(method, "estimator", method)).__name__
+    elif scheme is None:
+        return recipe._replace(rule=Average())
+    elif by_distance and domain is not None:
+        fault = "the rule 'distance' with a domain"
+    elif not isinstance(rule, HasLinearLead):
+        fault = f"the rule {getattr(method, 'rule', None)!r}"
+    else:
+        return recipe
+    raise ValueError(
+        f"n_test='exact' needs a linear classifier, and {fault} does not give one. LDA and "
+        "Logistic do: alone, by 'average', or by 'distance' without a domain. Otherwise give a "
+        "number of test rows."
+    )

@@ -1,157 +1,202 @@
 """A block of repetitions as one compiled call: draw, fit, combine by each rule, count errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import NamedTuple, Protocol
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jax.sharding import Mesh, PartitionSpec
+from jaxtyping import Array, Bool, Float, Int
 
+from jaxbag.core.classes import indicators
 from jaxbag.core.domain import Box, bounding_box
 from jaxbag.core.protocols import HasEndings, Learner, Rule
 from jaxbag.core.sample import sample_for
 from jaxbag.core.status import Ending, Status
-from jaxbag.core.tiles import map_tiles, tiled
+from jaxbag.core.tiles import joined, map_tiles
 from jaxbag.ensemble import fit
 from jaxbag.ensemble.combine import Committee, Ensemble
 from jaxbag.ensemble.dispatch import kernel
 from jaxbag.ensemble.resample import Scheme, draw, fill_urn
-
-
-class Split(NamedTuple):
-    """The data of one repetition, with classes numbered from 0."""
-
-    X: Float[Array, "n d"]
-    y: Int[Array, " n"]
-    X_test: Float[Array, "n_test d"]
-    y_test: Int[Array, " n_test"]
-
-
-class Source(Protocol):
-    """A pytree that gives each repetition its data, on the device."""
-
-    @property
-    def n_classes(self) -> int: ...
-
-    def split(self, seed: Array, repetition: Array) -> Split: ...
+from jaxbag.study import scoring
+from jaxbag.study.records import FAILED, GROUPS
+from jaxbag.study.source import Address, Dimensions
 
 
 @dataclass(frozen=True)
 class Shape:
     """Everything about a block that is fixed at compilation."""
 
+    dimensions: Dimensions
     n_members: int
     rules: tuple[Rule, ...]
     data_domains: tuple[bool, ...]
     """For each rule, whether its domain is the training set's box."""
     curves: bool
-    block: int
-    tile: int
+    by_row: bool
+    """Whether to count the errors of each test row too."""
+    probes: int
+    """At how many fixed rows of a population to count the classes chosen."""
+    block: int = 1
+    tile: int = 1
     """How many repetitions are batched together."""
     refit: bool = False
     """Whether to compile the careful fit too. Most studies never need it."""
 
 
-class Curve(NamedTuple):
-    """For 1, 2, … B members, sums over the repetitions in which one of them took part."""
+class Inputs(NamedTuple):
+    """What may change between the calls of one compilation."""
 
-    repetitions: Int[Array, "*rules B"]
-    errors: Int[Array, "*rules B"]
-    squared_errors: Int[Array, "*rules B"]
+    source: Any
+    learner: Learner
+    boxes: tuple[Box | None, ...]
+    scheme: Scheme | None
+    """With an m for each fold. Without one, a single model is fitted to the training set."""
 
 
 class Block(NamedTuple):
-    errors: Int[Array, "R rules"]
-    """Misclassified test rows."""
-    members: Int[Array, "R rules"]
-    """Members that took part."""
-    curves: Curve | None
-    statuses: Int[Array, " S"]
-    """How many members had each ``Status``. If any is ``UNSURE``, run again with ``refit``."""
-    endings: Int[Array, " E"] | None
-    """How many that were fitted had each ``Ending``, if the learner iterates."""
+    errors: Array
+    """(rules, R, folds): misclassified test rows, an exact error, or ``FAILED``."""
+    by_rule: dict[str, Array]
+    shared: dict[str, Array]
+    """The sums of a ``Record``. If any status is ``UNSURE``, run again with ``refit``."""
 
 
-@kernel("shape")
+class _Outcome(NamedTuple):
+    errors: Array
+    members: Int[Array, "rules stages"]
+    """Those that took part."""
+    statuses: Int[Array, " B"]
+    endings: Int[Array, " B"] | None
+    choices: Int[Array, "rules probes"] | None
+
+
+@kernel("shape", "mesh")
 def run_block(
-    shape: Shape,
-    source: Source,
-    learner: Learner,
-    boxes: tuple[Box | None, ...],
-    scheme: Scheme | None,
-    seed: Array,
-    start: Array,
-    stop: Array,
+    shape: Shape, mesh: Mesh | None, inputs: Inputs, seed: Array, starts: Array, stop: Array
 ) -> Block:
-    """Repetitions ``start`` to ``start + shape.block``. Curves count those before ``stop``.
+    """A block from each of ``starts`` on each device, stacked. Sums count those before ``stop``."""
 
-    Without a scheme, each fits one model to the training set itself.
-    """
+    def on_one_device(own: Array, *shared: Any) -> Block:
+        return jax.tree.map(lambda leaf: leaf[None], _block(shape, own[0], *shared))
 
-    def one(repetition: Array) -> tuple[Array, Array, Array, Array | None]:
-        split = source.split(seed, repetition)
-        sample = sample_for(learner, split.X, split.y, source.n_classes)
-        if scheme is None:
-            models = fit.fit_whole(learner, sample)
-        else:
-            urn, d = fill_urn(split.y, source.n_classes, scheme.stratify), split.X.shape[1]
-            resamples = draw(scheme, urn, d, seed, repetition, jnp.arange(shape.n_members))
-            models = fit.attempt(learner, sample, resamples, scheme.layout)
-            if shape.refit:
-                models = fit.refit_unsure(learner, sample, resamples, scheme.layout, models)
+    if mesh is None:
+        return on_one_device(starts, inputs, seed, stop)
+    each, same = PartitionSpec(*mesh.axis_names), PartitionSpec()
+    return jax.shard_map(
+        on_one_device, mesh=mesh, in_specs=(each, same, same, same), out_specs=each, check_vma=False
+    )(starts, inputs, seed, stop)
 
-        ensemble = Ensemble(learner, models, sample.origin, bounding_box(split.X))
-        errors, admitted = [], []
-        for rule, from_data, box in zip(shape.rules, shape.data_domains, boxes, strict=True):
-            committee = Committee(rule, ensemble)
-            domain = ensemble.bounds if from_data else box
-            errors.append(_count_errors(ensemble, committee, domain, split, shape.curves))
-            count = jnp.cumsum if shape.curves else jnp.sum
-            admitted.append(count(committee.admitted).reshape(-1))
-        endings = None
-        if isinstance(learner, HasEndings):
-            endings = jnp.where(models.status == Status.OK, learner.endings(models), -1)
-        return jnp.stack(errors), jnp.stack(admitted), models.status, endings
 
+def _block(shape: Shape, start: Array, inputs: Inputs, seed: Array, stop: Array) -> Block:
     repetitions = start + jnp.arange(shape.block)
-    errors, members, statuses, endings = tiled(jax.vmap(one), repetitions, shape.tile)
-    curves = None
-    if shape.curves:
-        counted = (members > 0) & (repetitions < stop)[:, None, None]
-        curves = Curve(*(jnp.where(counted, errors**power, 0).sum(0) for power in range(3)))
-    errors, members = (counts[..., -1].astype(jnp.int32) for counts in (errors, members))
     wanted = repetitions < stop
-    endings = None if endings is None else _tally(endings, wanted, Ending)
-    return Block(errors, members, curves, _tally(statuses, wanted, Status), endings)
+    probes = inputs.source.probes(seed, shape.probes) if shape.probes else None
+
+    def of_fold(fold: Array) -> tuple[_Outcome, Array | None]:
+        def of_tile(tile: tuple[Array, Array]) -> tuple[_Outcome, Array | None]:
+            outcomes, wrong = jax.vmap(
+                lambda repetition: _repeat(shape, inputs, Address(seed, repetition, fold), probes)
+            )(tile[0])
+            if not shape.by_row:
+                return outcomes, None
+            counted = ((outcomes.members[..., -1].T > 0) & tile[1]).astype(jnp.float32)
+            return outcomes, jnp.stack(list(map(jnp.matmul, counted, wrong))).astype(jnp.int32)
+
+        outcomes, rows = map_tiles(of_tile, (repetitions, wanted), shape.tile)
+        return joined(outcomes, shape.block), None if rows is None else rows.sum(0)
+
+    outcomes, rows = map_tiles(
+        lambda fold: of_fold(fold[0]), jnp.arange(shape.dimensions.folds), largest=1
+    )
+    errors, members = outcomes.errors[..., -1], outcomes.members[..., -1]
+    by_rule = {"failed_members": ((shape.n_members - members) * wanted[:, None]).sum((0, 1))}
+    shared = {"statuses": _tally(outcomes.statuses, wanted, Status)}
+    counted = (outcomes.members > 0).all(0) & wanted[:, None, None]
+    if outcomes.endings is not None:
+        shared["endings"] = _tally(outcomes.endings, wanted, Ending)
+    if rows is not None:
+        by_rule["rows"] = rows[0]
+    if shape.curves:
+        totals = outcomes.errors.sum(0)
+        sums = [jnp.where(counted, totals**power, 0).sum(0) for power in range(3)]
+        by_rule["curve"] = jnp.stack(sums, 1).astype(float)
+    if outcomes.choices is not None:
+        K = shape.dimensions.n_classes
+        by_rule["votes"] = _votes(outcomes.choices[0], counted[..., -1], repetitions, K)
+        posteriors = jnp.exp(inputs.source.components.log_posteriors(probes))
+        shared["posteriors"] = wanted.sum() * posteriors.T
+    errors = errors.astype(jnp.int32) if shape.dimensions.n_test else errors
+    return Block(jnp.where(members > 0, errors, FAILED).T, by_rule, shared)
 
 
-def _tally(codes: Int[Array, "R B"], wanted: Array, kind: type[IntEnum]) -> Int[Array, " codes"]:
+def _repeat(
+    shape: Shape, inputs: Inputs, address: Address, probes: Array | None
+) -> tuple[_Outcome, list[Float[Array, " n_test"]]]:
+    """One training set's outcome, and for each rule the test rows that it got wrong."""
+    source, learner, n_test = inputs.source, inputs.learner, shape.dimensions.n_test
+    ensemble, present = _fit(shape, inputs, address)
+    judges = [
+        scoring.Judge(rule, Committee(rule, ensemble, present), ensemble.bounds if own else box)
+        for rule, own, box in zip(shape.rules, shape.data_domains, inputs.boxes, strict=True)
+    ]
+    if n_test:
+        test = partial(source.test, address)
+        errors, wrong = scoring.count_errors(ensemble, judges, test, n_test, shape.curves)
+    else:
+        exact = partial(scoring.exact_errors, population=source.components, curves=shape.curves)
+        errors, wrong = jnp.stack([exact(ensemble, judge) for judge in judges]), []
+
+    count = jnp.cumsum if shape.curves else jnp.sum
+    members = jnp.stack([count(judge.committee.admitted).reshape(-1) for judge in judges])
+    statuses, endings, choices = ensemble.models.status, None, None
+    if isinstance(learner, HasEndings):
+        endings = jnp.where(statuses == Status.OK, learner.endings(ensemble.models), -1)
+    if probes is not None:
+        choices = jnp.stack([scoring.choices(ensemble, judge, probes) for judge in judges])
+    return _Outcome(errors, members, statuses, endings, choices), wrong
+
+
+def _fit(
+    shape: Shape, inputs: Inputs, address: Address
+) -> tuple[Ensemble, Bool[Array, " K"] | None]:
+    """The members, and which classes their training set holds, if it may lack some."""
+    (n, d, K, _, _), (source, learner, _, scheme) = shape.dimensions, inputs
+    (X, y, _), size = source.training(address, n), source.size(address.fold)
+    sample = sample_for(learner, X, y, K, size)
+    if scheme is None:
+        models = fit.fit_whole(learner, sample)
+    else:
+        scheme = replace(scheme, m=scheme.m[address.fold])
+        urn = fill_urn(y, K, scheme.stratify, size=size)
+        resamples = draw(scheme, urn, d, address.seed, address.counter, jnp.arange(shape.n_members))
+        models = fit.attempt(learner, sample, resamples, scheme.layout)
+        if shape.refit:
+            models = fit.refit_unsure(learner, sample, resamples, scheme.layout, models)
+    present = None if size is None else indicators(y, K).any(1)
+    return Ensemble(learner, models, sample.origin, bounding_box(X)), present
+
+
+def _tally(
+    codes: Int[Array, "folds R B"], wanted: Bool[Array, " R"], kind: type[IntEnum]
+) -> Int[Array, " codes"]:
     """How often each code occurs in the wanted repetitions. Mostly all are 0."""
     known = jnp.arange(len(kind))
     return lax.cond(
         codes.any(),
-        lambda: ((codes == known[:, None, None]) & wanted[:, None]).sum((1, 2)),
-        lambda: (known == 0) * wanted.sum() * codes.shape[1],
+        lambda: ((codes == known[:, None, None, None]) & wanted[:, None]).sum((1, 2, 3)),
+        lambda: (known == 0) * wanted.sum() * codes[:, 0].size,
     )
 
 
-def _count_errors(
-    ensemble: Ensemble, committee: Committee, domain: Box | None, split: Split, curves: bool
-) -> Int[Array, " stages"]:
-    """Test errors with all members or, for curves, with the first 1, 2, … B."""
-
-    def correct_in(tile: tuple[Array, Array]) -> Array:
-        rows, truth = ensemble.queries(tile[0], domain), tile[1] - 1
-
-        def count(choice: Array) -> Array:
-            # XLA sums float32 fastest, and it is exact for as many rows as a tile has.
-            return (choice == truth).astype(jnp.float32).sum()
-
-        return committee.stages(rows, count) if curves else count(committee.choices(rows))[None]
-
-    # Classes are shifted by 1, so that the zeros that pad the last tile stand for no class.
-    rows = split.X_test, split.y_test + 1
-    correct = map_tiles(correct_in, rows, ensemble.scoring().rows_a_tile)
-    return len(split.y_test) - correct.astype(int).sum(0)
+def _votes(
+    choices: Int[Array, "R rules probes"], counted: Bool[Array, "R rules"], repetitions: Any, K: int
+) -> Int[Array, "rules groups K probes"]:
+    """How often each group of repetitions chose each class at each probe."""
+    _, rules, probes = jnp.indices(choices.shape, sparse=True)
+    places = rules, (repetitions % GROUPS)[:, None, None], choices, probes
+    votes = jnp.zeros((rules.size, GROUPS, K, probes.size), jnp.int32)
+    return votes.at[places].add(counted[..., None].astype(jnp.int32))

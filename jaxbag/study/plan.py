@@ -1,85 +1,64 @@
 """From recipes to jobs: which methods share members, and which jobs share a compilation."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxbag.core.costs import Task
-from jaxbag.core.domain import Box
-from jaxbag.core.protocols import HasBoundary, Learner
+from jaxbag.core.protocols import HasBoundary
 from jaxbag.core.tiles import even_tiles
 from jaxbag.ensemble import sizes
-from jaxbag.ensemble.resample import Scheme
-from jaxbag.estimators.bagging import Recipe
-from jaxbag.study.kernel import Shape
+from jaxbag.study.designs.holdout import Holdout
+from jaxbag.study.grid import Entry
+from jaxbag.study.kernel import Inputs, Shape
 
 _COMPILATION = 2**35
 """About as many operations as take the time of one compilation."""
+_A_DRAWN_NUMBER = 200
 _LOOP_PASSES = 10
-
-
-class Dimensions(NamedTuple):
-    n: int
-    d: int
-    n_classes: int
-    n_test: int
 
 
 class Job(NamedTuple):
     """One set of members for each repetition, and the rules that combine them."""
 
     shape: Shape
-    learner: Learner
-    scheme: Scheme | None
-    boxes: tuple[Box | None, ...]
-    repetitions: int
-    """How many must be computed: 1 where nothing is random."""
+    inputs: Inputs
     columns: dict[int, int]
-    """For the position of each recipe that it serves, the position of that recipe's rule."""
+    """For the position of each entry that it serves, the position of that entry's rule."""
+    constant: bool
 
 
-def plan(
-    recipes: Sequence[Recipe],
-    dimensions: Dimensions,
-    repetitions: int,
-    curves: bool,
-    block_size: int | None,
-) -> list[Job]:
-    """The fewest jobs that serve all recipes."""
-    groups: dict[Hashable, list[int]] = defaultdict(list)
-    for position, recipe in enumerate(recipes):
-        groups[_fingerprint(recipe.learner), recipe.n_members, _fingerprint(recipe.scheme)].append(
-            position
-        )
-    capacities = _capacities(recipes, dimensions, repetitions)
+def plan(entries: Mapping[int, Entry], repetitions: int, curves: bool, probes: int) -> list[Job]:
+    """The fewest jobs that serve all entries."""
+    groups: dict[Hashable, dict[int, Entry]] = defaultdict(dict)
+    for position, entry in entries.items():
+        learner, n_members, scheme, _, _ = entry.recipe
+        groups[entry.design, _fingerprint((learner, n_members, scheme))][position] = entry
+    sources = {design: design.source() for design in {entry.design for entry in entries.values()}}
+    return _padded([_job(group, sources, curves, probes) for group in groups.values()], repetitions)
 
-    jobs = []
-    for positions in groups.values():
-        keys = [(recipes[i].rule, _fingerprint(recipes[i].domain)) for i in positions]
-        distinct = {key: recipes[i] for key, i in zip(keys, positions, strict=True)}
-        rules, domains = zip(*((r.rule, r.domain) for r in distinct.values()), strict=True)
-        learner, n_members, scheme, _, _ = recipes[positions[0]]
-        block, tile = 1, 1
-        if scheme is not None:
-            capacity = capacities[positions[0]]
-            scheme = scheme.resized(dimensions.n, capacity, scheme.n_features)
-            task = Task(*dimensions[:3], scheme.layout)
-            scored = dimensions.n_test, any(rule.needs is HasBoundary for rule in rules)
-            block, tile = _block_and_tile(learner, task, n_members, *scored, block_size)
-        from_data = tuple(isinstance(domain, str) for domain in domains)
-        job = Job(
-            Shape(n_members, rules, from_data, curves, block, tile),
-            learner,
-            scheme,
-            tuple(None if isinstance(domain, str) else domain for domain in domains),
-            1 if scheme is None else repetitions,
-            {i: list(distinct).index(key) for key, i in zip(keys, positions, strict=True)},
-        )
-        jobs.append(job)
-    return jobs
+
+def _job(entries: dict[int, Entry], sources: Mapping[Any, Any], curves: bool, probes: int) -> Job:
+    keys = {
+        i: (entry.recipe.rule, _fingerprint(entry.recipe.domain)) for i, entry in entries.items()
+    }
+    distinct = {key: entries[i].recipe for i, key in keys.items()}
+    rules, domains = zip(*((r.rule, r.domain) for r in distinct.values()), strict=True)
+    first = next(iter(entries.values()))
+    design, (learner, n_members, scheme, _, _) = first.design, first.recipe
+    from_data = tuple(isinstance(domain, str) for domain in domains)
+    boxes = tuple(None if isinstance(domain, str) else domain for domain in domains)
+    by_row = isinstance(design, Holdout)
+    return Job(
+        Shape(design.dimensions, n_members, rules, from_data, curves, by_row, probes),
+        Inputs(sources[design], learner, boxes, scheme),
+        {position: list(distinct).index(key) for position, key in keys.items()},
+        first.constant,
+    )
 
 
 def _fingerprint(settings: Any) -> Hashable:
@@ -87,46 +66,76 @@ def _fingerprint(settings: Any) -> Hashable:
     return structure, tuple(np.asarray(leaf).tobytes() for leaf in leaves)
 
 
-def _capacities(
-    recipes: Sequence[Recipe], dimensions: Dimensions, repetitions: int
-) -> dict[int, int]:
-    """Pad a resample to a larger one's size wherever that costs less than compiling for it."""
-
-    def operations(recipe: Recipe, rows: int) -> int:
-        layout = recipe.scheme.resized(dimensions.n, rows, recipe.scheme.n_features).layout
-        costs = sizes.to_fit(recipe.learner, Task(*dimensions[:3], layout))
-        return repetitions * recipe.n_members * costs.operations
-
-    bagged = [position for position, recipe in enumerate(recipes) if recipe.scheme is not None]
-    capacities: dict[int, int] = {}
-    largest: dict[Hashable, int] = {}
-    for position in sorted(bagged, key=lambda position: -recipes[position].scheme.m):
-        recipe, m = recipes[position], recipes[position].scheme.m
-        kind = jax.tree.structure(recipe.learner), recipe.scheme.layout.wide, recipe.n_members
-        if operations(recipe, largest.setdefault(kind, m)) - operations(recipe, m) > _COMPILATION:
-            largest[kind] = m
-        capacities[position] = largest[kind]
-    return capacities
+def _padded(jobs: Sequence[Job], repetitions: int) -> list[Job]:
+    """Pad training sets and resamples to larger ones, wherever that costs less than compiling."""
+    keys = [(_kind(job), _rows(job)) for job in jobs]
+    examples, counts = dict(zip(keys, jobs, strict=True)), Counter(keys)
+    compiled: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
+    capacities = {}
+    for key in sorted(examples, key=lambda key: key[1], reverse=True):
+        (kind, rows), job = key, examples[key]
+        affordable = _operations(job) + _COMPILATION / (counts[key] * repetitions)
+        roomy = (room for room in compiled[kind][::-1] if room[1] >= rows[1])
+        capacities[key] = next(
+            (room for room in roomy if _operations(_resized(job, *room)) <= affordable), rows
+        )
+        compiled[kind] += [rows] * (capacities[key] == rows)
+    return [_resized(job, *capacities[key]) for job, key in zip(jobs, keys, strict=True)]
 
 
-def _block_and_tile(
-    learner: Learner,
-    task: Task,
-    n_members: int,
-    n_test: int,
-    boundary: bool,
-    block_size: int | None,
-) -> tuple[int, int]:
-    """Repetitions in one call, and in one batch within it. Neither depends on a study's length."""
-    device, d, K = sizes.device_sizes(), task.d, task.n_classes
+def _kind(job: Job) -> Hashable:
+    """What must be equal for two jobs to share a compilation, once their sizes are."""
+    shape, inputs, _, _ = _resized(job, 2, 2)
+    leaves, structure = jax.tree.flatten(inputs)
+    return shape, structure, tuple(map(np.shape, leaves))
+
+
+def _rows(job: Job) -> tuple[int, int]:
+    scheme = job.inputs.scheme
+    return job.shape.dimensions.n, 0 if scheme is None else scheme.layout.rows
+
+
+def _resized(job: Job, n: int, m: int) -> Job:
+    shape, scheme = job.shape, job.inputs.scheme
+    return job._replace(
+        shape=replace(shape, dimensions=shape.dimensions._replace(n=n)),
+        inputs=job.inputs._replace(scheme=scheme and scheme.resized(n, m, scheme.n_features)),
+    )
+
+
+def _task(job: Job) -> Task:
+    (n, d, K, _, _), scheme = job.shape.dimensions, job.inputs.scheme
+    return sizes.whole(n, d, K) if scheme is None else Task(n, d, K, scheme.layout)
+
+
+def _operations(job: Job) -> int:
+    """Roughly those of drawing and fitting in one repetition."""
+    n, d, _, _, folds = job.shape.dimensions
+    fitting = job.shape.n_members * sizes.to_fit(job.inputs.learner, _task(job)).operations
+    return folds * (fitting + _A_DRAWN_NUMBER * n * d)
+
+
+def in_blocks(job: Job, block_size: int | None) -> Shape:
+    """The job's shape with blocks and tiles for this machine's device, however long the study."""
+    if job.constant:
+        return job.shape
+    shape, task, device = job.shape, _task(job), sizes.device_sizes()
+    (n, d, K, n_test, folds), n_members = shape.dimensions, shape.n_members
     # Any member may need the careful fit. About a quarter of its memory is in use at one moment.
-    costs = sizes.to_fit(learner, task._replace(careful=True))
+    costs = sizes.to_fit(job.inputs.learner, task._replace(careful=True))
     fitting = n_members * (costs.working // 4)
+    boundary = any(rule.needs is HasBoundary for rule in shape.rules)
     classifying = sizes.to_classify(d, K, costs.stored, costs.query, boundary)
-    scoring = min(n_test, classifying.rows_a_tile) * classifying.a_row
-    tile = min(max(device.cache // (fitting + scoring), 1), device.repetitions)
+    rows = n_test + shape.probes
+    scoring = min(rows, classifying.rows_a_tile) * classifying.a_row
+    own_data = 0 if job.inputs.source.size(0) is None else 3 * n * d
+    tile = min(max(device.cache // (fitting + scoring + own_data), 1), device.repetitions)
     if block_size is not None:
-        return block_size, even_tiles(block_size, tile)[1]
+        return replace(shape, block=block_size, tile=even_tiles(block_size, tile)[1])
+
     work = max(fitting * min(d, task.layout.rows), n_members * costs.operations // 30)
-    work += n_members * n_test * (d + K) * (1 + _LOOP_PASSES * classifying.loops)
-    return tile * max(min(device.block // work, device.repetitions) // tile, 1), tile
+    work += n_members * rows * (d + K) * (1 + _LOOP_PASSES * classifying.loops)
+    work += (n + n_test) * d * _A_DRAWN_NUMBER // 10 * bool(own_data)
+    most = min(device.block // (work * folds), device.repetitions)
+    tile = min(tile, max(most, tile // folds, 1))
+    return replace(shape, block=tile * max(most // tile, 1), tile=tile)

@@ -1,80 +1,94 @@
 """A study's results, as tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from jaxbag.core.checks import check_name
-from jaxbag.study.runner import Record
+from jaxbag.study import decomposition, uncertainty
+from jaxbag.study.grid import Grid, cells
+from jaxbag.study.records import FAILED, MISSING, Record, Scale
 
 
 class Result:
-    """What ``Study.run`` returns. Errors are fractions of the test rows.
+    """What ``Study.run`` and ``jaxbag.load`` return. Errors are fractions.
 
     Every table starts with a column for each grid key. ``mcse`` is the Monte Carlo standard error:
-    it measures the noise of the resampling, not that of the data.
+    it measures the noise of the simulation, and more repetitions make it as small as you like.
+
+    Attributes:
+        methods: Their names.
+        repetitions: How many the study asks for.
+        stored: What a result folder says of its study, or None.
     """
 
     def __init__(
         self,
-        cells: Sequence[Mapping[str, Any]],
+        grid: Grid,
         methods: Sequence[str],
         records: Sequence[Record],
-        n_test: int,
+        stored: dict[str, Any] | None = None,
     ) -> None:
+        """There is a record for each cell, and within it for each method."""
+        all_cells = cells(grid)
         self._cells = pd.DataFrame(
-            {key: _column([c[key] for c in cells]) for key in cells[0]}, index=range(len(cells))
+            {key: _column([cell[key] for cell in all_cells]) for key in grid},
+            index=range(len(all_cells)),
         )
-        self._methods, self._records, self._n_test = list(methods), list(records), n_test
+        self.methods, self.repetitions, self.stored = list(methods), records[0].repetitions, stored
+        self._records = list(records)
+        self._scales = [record.scale for record in records]
+
+    @property
+    def finished(self) -> bool:
+        """Whether every repetition is there. Those of a folder may not be, yet."""
+        return not any(record.missing().any() for record in self._records)
 
     def summary(self) -> pd.DataFrame:
         """A line for each cell and method.
 
         ``error`` and ``mcse`` come from the ``repetitions`` in which some member could be used;
         ``failed`` counts the others. ``failed_members`` counts the members left out in all of them.
+        A simulation also has its ``bayes_error``, and that figure's own ``bayes_mcse``.
         """
-        scored = [record.errors[record.errors >= 0] for record in self._records]
-        error, mcse = self._mean_and_mcse(*np.transpose([_sums(counts) for counts in scored]))
-        return self._table(
-            1,
-            error=error,
-            mcse=mcse,
-            repetitions=[len(counts) for counts in scored],
-            failed=[int(np.sum(record.errors < 0)) for record in self._records],
-            failed_members=[record.failed_members for record in self._records],
-        )
+        lines = []
+        for record, scale in zip(self._records, self._scales, strict=True):
+            totals = record.totals()
+            sums = uncertainty.power_sums(totals[totals >= 0])
+            error, mcse = uncertainty.mean_and_mcse(sums, scale)
+            lines.append(
+                {"error": error, "mcse": mcse, "repetitions": int(sums[0])}
+                | {"failed": np.sum(totals == FAILED), "failed_members": record.failed_members}
+                | _bayes(scale)
+            )
+        return self._table(1, **pd.DataFrame(lines))
 
     def compare(self, method: str, baseline: str) -> pd.DataFrame:
         """For each cell, the error of ``method`` minus that of ``baseline``, paired by repetition.
 
-        ``low`` and ``high`` are the ends of Student's 95% interval.
+        ``low`` and ``high`` are the ends of Student's 95% interval from ``mcse``. ``total_se``,
+        ``total_low`` and ``total_high`` also allow for the data that repetitions do not renew:
+        judge by them whether a difference would hold on other data.
         """
-        pair = []
-        for name in method, baseline:
-            check_name("method", name, self._methods)
-            pair.append(self._records[self._methods.index(name) :: len(self._methods)])
-        sums = [
-            _sums((a.errors - b.errors)[(a.errors >= 0) & (b.errors >= 0)])
-            for a, b in zip(*pair, strict=True)
+        lines = [
+            uncertainty.difference(self._records[a], self._records[b])
+            for a, b in zip(self._positions(method), self._positions(baseline), strict=True)
         ]
-        count, total, squares = np.transpose(sums)
-        difference, mcse = self._mean_and_mcse(count, total, squares)
-        margin = stdtrit(count - 1, 0.975) * mcse
-        return self._cells.assign(
-            difference=difference, mcse=mcse, low=difference - margin, high=difference + margin
-        )
+        return self._cells.assign(**pd.DataFrame(lines))
 
-    def errors(self) -> pd.DataFrame:
-        """A line for each cell, method and repetition. A failed repetition's error is NaN."""
-        counts = np.array([record.errors for record in self._records])
-        n_records, repetitions = counts.shape
+    def errors(self, method: str | None = None) -> pd.DataFrame:
+        """A line for each cell, repetition and method, or that one method. A failure is NaN."""
+        lengths, repetitions, errors = np.zeros(len(self._records), int), [], []
+        for position in self._positions(method):
+            totals = self._records[position].totals()
+            done = np.flatnonzero(totals != MISSING)
+            lengths[position], n_test = len(done), self._scales[position].n_test or 1
+            repetitions.append(done)
+            errors.append(np.where(totals >= 0, totals / n_test, np.nan)[done])
         return self._table(
-            repetitions,
-            repetition=np.tile(np.arange(repetitions), n_records),
-            error=np.where(counts >= 0, counts / self._n_test, np.nan).ravel(),
+            lengths, repetition=np.concatenate(repetitions), error=np.concatenate(errors)
         )
 
     def curves(self) -> pd.DataFrame:
@@ -83,39 +97,57 @@ class Result:
         A method that is not bagged has one line. Where the grid ranges over ``n_estimators``, its
         own column is named ``grid_n_estimators``.
         """
-        curves = [record.curve for record in self._records if record.curve is not None]
-        if not curves:
-            raise ValueError("This study recorded no curves. Make it with Study(..., curves=True).")
-        error, mcse = self._mean_and_mcse(*np.concatenate(curves, axis=1))
+        self._require("curve", "curves")
+        sums = [record.sum("curve") for record in self._records]
+        curves = [np.zeros((3, 0)) if curve is None else curve for curve in sums]
+        error, mcse = np.hstack(list(map(uncertainty.mean_and_mcse, curves, self._scales)))
         lengths = [curve.shape[1] for curve in curves]
         table = self._table(lengths).rename(columns={"n_estimators": "grid_n_estimators"})
         stages = np.concatenate([np.arange(1, length + 1) for length in lengths])
         return table.assign(n_estimators=stages, error=error, mcse=mcse)
 
-    def __repr__(self) -> str:
-        return repr(self.summary())
+    def bias_variance(self, baseline: str | None = None) -> pd.DataFrame:
+        """A simulation's errors as ``bayes_error`` + ``bias`` + ``variance``, with standard errors.
 
-    def _table(self, lines: int | list[int], **columns: Any) -> pd.DataFrame:
-        """The grid and method of each record, on so many lines each, beside the columns."""
-        cell, method = np.divmod(
-            np.repeat(np.arange(len(self._records)), lines), len(self._methods)
+        ``instability`` is how often a method departs from its usual choice. With a ``baseline``,
+        each method's parts are given less that one's, and paired.
+        """
+        self._require("votes", "bias_variance")
+        others: list[Any] = [None] * len(self._records)
+        if baseline is not None:
+            others = [self._records[i] for i in self._positions(baseline) for _ in self.methods]
+        parts = pd.DataFrame(
+            map(decomposition.estimates, self._records, others),
+            columns=[f"{part}{ending}" for part in decomposition.PARTS for ending in ("", "_mcse")],
         )
-        names = pd.Series(self._methods).take(method).array
+        return self._table(1, **pd.DataFrame(map(_bayes, self._scales)), **parts)
+
+    def __repr__(self) -> str:
+        return repr(self.summary()) + "\nThe study is not finished." * (not self.finished)
+
+    def _require(self, name: str, setting: str) -> None:
+        if all(record.sum(name) is None for record in self._records):
+            raise ValueError(
+                f"This study recorded no {setting}. Make it with Study(..., {setting}=True)."
+            )
+
+    def _positions(self, method: str | None) -> range:
+        """Those of a method's records, cell by cell, or of all."""
+        if method is None:
+            return range(len(self._records))
+        check_name("method", method, self.methods)
+        return range(self.methods.index(method), len(self._records), len(self.methods))
+
+    def _table(self, lines: Any, **columns: Any) -> pd.DataFrame:
+        """The grid and method of each record, on so many lines each, beside the columns."""
+        cell, method = np.divmod(np.repeat(np.arange(len(self._records)), lines), len(self.methods))
+        names = pd.Series(self.methods).take(method).array
         return self._cells.take(cell).reset_index(drop=True).assign(method=names, **columns)
 
-    def _mean_and_mcse(
-        self, count: np.ndarray, total: np.ndarray, squares: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        # Sums of whole numbers are exact, so equal errors give a standard error of exactly 0.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            mean = total / count
-            variance = np.maximum(squares - total * mean, 0) / (count - 1)
-            return mean / self._n_test, np.sqrt(variance / count) / self._n_test
 
-
-def _sums(counts: np.ndarray) -> tuple[float, float, float]:
-    values = counts.astype(float)
-    return len(values), values.sum(), np.square(values).sum()
+def _bayes(scale: Scale) -> dict[str, Any]:
+    known = scale.bayes_error is not None
+    return {"bayes_error": scale.bayes_error, "bayes_mcse": scale.bayes_mcse} if known else {}
 
 
 def _column(values: list[Any]) -> pd.Series:

@@ -1,111 +1,189 @@
 """The ``Study``: what to compare, on which data, and how often."""
 
-import itertools
+import contextlib
+import math
+import os
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from jaxbag.core.checks import LARGEST_SEED, check_integer
-from jaxbag.core.status import Ending
-from jaxbag.estimators.bagging import Recipe
-from jaxbag.estimators.failures import FailedMembersWarning, remedy, warn_of_counted_endings
+from jaxbag.core import checks, settings
+from jaxbag.study import cluster, limits, runner
 from jaxbag.study import grid as grids
-from jaxbag.study.designs import Holdout
-from jaxbag.study.plan import Dimensions, plan
+from jaxbag.study.designs.base import Design
+from jaxbag.study.designs.simulation import Simulation
+from jaxbag.study.engine import Engine
+from jaxbag.study.failures import warn_of_failures
+from jaxbag.study.grid import Entry
+from jaxbag.study.plan import plan
+from jaxbag.study.records import Record, Scale
+from jaxbag.study.replay import Replay
 from jaxbag.study.result import Result
-from jaxbag.study.runner import Record, run_jobs
+from jaxbag.study.store import definition
+from jaxbag.study.store.writer import Writer
 
-MOST_ERRORS = 2**30
-"""The limit on repetitions × cells × methods. Each takes 4 bytes."""
-MOST_DRAWS = 2**29
-"""The limit on the members × rows that one repetition draws."""
-LARGEST_BLOCK = 2**20
+_PROBES = 5000
+_LEAST_TO_JUDGE = 100
+"""With fewer repetitions, a standard error is itself too uncertain to stop by."""
+_MARGIN = 1.05
 
 
 class Study:
     """A Monte Carlo comparison of classifiers.
 
     Args:
-        data: The design, a ``Holdout``.
+        data: The design: a ``Holdout``, a ``Simulation`` or a ``CrossValidation``.
         methods: Estimators by name. Those that differ only in how they combine share their members.
-        grid: Values for parameters of the methods. Every combination is run.
-        repetitions: How often to draw new resamples.
+        grid: Values for parameters of the methods, the design or its population. Every combination
+            is run.
+        repetitions: How often to draw anew.
         seed: Decides every draw. The methods' own ``random_state`` is not used.
         curves: Whether to record the error against the number of members too.
+        bias_variance: Whether to record what a simulation's ``Result.bias_variance`` needs, or at
+            how many fixed rows to do so. True is 5,000.
+        target_mcse: Go on past ``repetitions`` until no error has a larger standard error.
+        max_repetitions: Where to stop short of that, with a warning.
+        deep_grid: Whether a learner's grid key, such as ``shrinkage``, also sets bagged learners.
     """
 
     def __init__(
         self,
-        data: Holdout,
+        data: Design,
         methods: Mapping[str, grids.Method],
         grid: Mapping[str, Iterable[Any]] | None = None,
         repetitions: int = 1000,
         seed: int = 0,
         curves: bool = False,
+        *,
+        bias_variance: bool | int = False,
+        target_mcse: float | None = None,
+        max_repetitions: int = 1_000_000,
+        deep_grid: bool = False,
     ) -> None:
-        self.data = data
+        if not isinstance(data, Design):
+            raise ValueError(
+                "data must be a design, such as Holdout(X, y, X_test, y_test), Simulation(...) or "
+                f"CrossValidation(X, y), not a {type(data).__name__}."
+            )
+        self.data, self.deep_grid = data, checks.check_flag("deep_grid", deep_grid)
         self.methods = grids.checked_methods(methods)
-        self.grid = grids.checked_grid(grid, self.methods)
+        self.grid = grids.checked_grid(grid, data, self.methods, deep_grid)
         self.repetitions, self.seed, self.curves = repetitions, seed, curves
-        self._recipes()
+        self.bias_variance = bias_variance
+        self.target_mcse, self.max_repetitions = target_mcse, max_repetitions
+        self._entries()
 
-    def run(self, *, progress: bool = True, block_size: int | None = None) -> Result:
+    def run(
+        self,
+        out: str | os.PathLike[str] | None = None,
+        *,
+        client: Any = None,
+        progress: bool = True,
+        block_size: int | None = None,
+    ) -> Result:
         """Run every repetition.
 
         Args:
+            out: A folder to store them in as they come. What it already holds is not run again.
+            client: A ``dask.distributed.Client``, on whose workers to run them.
             progress: Whether to show a bar on standard error, once half a second has passed.
             block_size: Repetitions in one compiled call. None suits the device. It changes no draw.
         """
-        recipes, repetitions = self._recipes(), int(self.repetitions)
+        entries, repetitions = self._entries(), self._first_stage()
         if block_size is not None:
-            block_size = min(check_integer("block_size", block_size, 1, LARGEST_BLOCK), repetitions)
-        X, classes = self.data.training.X, self.data.training.classes
-        dimensions = Dimensions(len(X), X.shape[1], len(classes), self.data.n_test)
-        jobs = plan(recipes, dimensions, repetitions, bool(self.curves), block_size)
-        records = run_jobs(jobs, self.data.source(), int(self.seed), repetitions, progress)
-        self._warn_of_failures(records)
-        return Result(grids.cells(self.grid), list(self.methods), records, self.data.n_test)
+            block_size = checks.check_integer("block_size", block_size, 1, limits.LARGEST_BLOCK)
+            block_size = min(block_size, repetitions)
+        cluster.check_client(client)
+        scales = _scales(entries)
+        records = [Record(e.constant, scale, 0) for e, scale in zip(entries, scales, strict=True)]
+        writer = None
+        if out is not None:
+            of_cells = scales[:: len(self.methods)]
+            writer = Writer(out, definition.of_study(self, entries, of_cells, self._probes()))
 
-    def _recipes(self) -> list[Recipe]:
-        """Check every setting, and give each cell's recipe for each method."""
-        if not isinstance(self.data, Holdout):
-            raise ValueError(
-                f"data must be a design, such as Holdout(X, y, X_test, y_test), "
-                f"not a {type(self.data).__name__}."
-            )
-        check_integer("seed", self.seed, 0, LARGEST_SEED)
-        recipes = [
-            grids.recipe(name, method, cell, self.data.training)
-            for cell in grids.cells(self.grid)
-            for name, method in self.methods.items()
-        ]
-        check_integer("repetitions", self.repetitions, 1, MOST_ERRORS // len(recipes))
-        draws = max((r.n_members * r.scheme.m for r in recipes if r.scheme is not None), default=0)
-        if draws > MOST_DRAWS:
-            raise ValueError(
-                f"One repetition would draw {draws:,} rows, and the limit is {MOST_DRAWS:,}. "
-                "Lower n_estimators or max_samples."
-            )
-        return recipes
+        with writer or contextlib.nullcontext():
+            while repetitions:
+                records = writer.records(repetitions) if writer else records
+                for record in records:
+                    record.extend(repetitions)
+                if lacking := {i: e for i, e in enumerate(entries) if records[i].missing().any()}:
+                    jobs = plan(lacking, repetitions, bool(self.curves), self._probes())
+                    engine = Engine(jobs, int(self.seed), block_size)
+                    keep = writer.keep if writer else None
+                    runner.fill(records, engine, keep, client, progress)
+                stored = writer.definition if writer else None
+                result = Result(grids.shown(self.grid), list(self.methods), records, stored)
+                repetitions = self._next_stage(result, limits.most_repetitions(entries))
+        warn_of_failures(list(self.methods), records)
+        return result
 
-    def _warn_of_failures(self, records: list[Record]) -> None:
-        def named(concerned: Iterable[Any]) -> str:
-            names = dict.fromkeys(itertools.compress(itertools.cycle(self.methods), concerned))
-            return ", ".join(map(repr, names))
+    def replay(self, repetition: int, **cell: Any) -> Replay:
+        """A repetition's data, and each method fitted to it as the study fits it.
 
-        if names := named(record.failed_members for record in records):
-            statuses = {s for r in records for s in r.causes()}
-            warnings.warn(
-                f"Members of {names} were left out, because their resamples lacked classes, rows "
-                f"or spread. summary() counts them. {remedy(statuses)}",
-                FailedMembersWarning,
-                stacklevel=3,
-            )
-        unconverged = [
-            record.endings[Ending.CONVERGED] < record.endings.sum() for record in records
-        ]
-        if names := named(unconverged):
-            endings = np.sum([r.endings for r in itertools.compress(records, unconverged)], axis=0)
-            warn_of_counted_endings(endings, f"fits of {names}", stacklevel=4)
+        Name the cell by keywords, as in ``replay(7, max_samples=75)``. A key with one value in the
+        grid can be left out.
+        """
+        self._entries()
+        repetition = checks.check_integer("repetition", repetition, 0, limits.MOST_ERRORS)
+        for key in cell:
+            checks.check_name("grid key", key, self.grid)
+        chosen, labels = {}, grids.shown(self.grid)
+        for key, values in self.grid.items():
+            if key not in cell and len(values) > 1:
+                raise ValueError(f"Say which cell to replay: {key} is one of {labels[key]}.")
+            given = cell.get(key, values[0])
+            named = zip(values, map(str, labels[key]), strict=True)
+            chosen[key] = [{label: value for value, label in named}.get(str(given), given)]
+        entries = grids.entries(self.data, self.methods, chosen, self.deep_grid)
+        return Replay(dict(zip(self.methods, entries, strict=True)), int(self.seed), repetition)
+
+    def _entries(self) -> list[Entry]:
+        """Check every setting, and give each method in each cell."""
+        checks.check_integer("seed", self.seed, 0, checks.LARGEST_SEED)
+        entries = grids.entries(self.data, self.methods, self.grid, self.deep_grid)
+        limits.check(entries, self._probes())
+        most = limits.most_repetitions(entries)
+        checks.check_integer("repetitions", self.repetitions, 1, most)
+        checks.check_integer("max_repetitions", self.max_repetitions, 1, limits.MOST_ERRORS)
+        if self.target_mcse is not None:
+            settings.check_number("target_mcse", self.target_mcse, 1e-12, 1)
+        return entries
+
+    def _probes(self) -> int:
+        if isinstance(self.bias_variance, bool | np.bool_):
+            probes = _PROBES * bool(self.bias_variance)
+        else:
+            probes = checks.check_integer("bias_variance", self.bias_variance, 100, 1_000_000)
+        if probes and not isinstance(self.data, Simulation):
+            raise ValueError("bias_variance needs a Simulation, whose posteriors are known.")
+        return probes
+
+    def _first_stage(self) -> int:
+        least = 1 if self.target_mcse is None else min(_LEAST_TO_JUDGE, self.max_repetitions)
+        return int(max(self.repetitions, least))
+
+    def _next_stage(self, result: Result, most: int) -> int:
+        """How many repetitions should reach the target, judging by those so far. 0 to stop."""
+        if (
+            self.target_mcse is None
+            or not (worst := result.summary().mcse.max()) > self.target_mcse
+        ):
+            return 0
+        needed = math.ceil(_MARGIN * result.repetitions * (worst / self.target_mcse) ** 2)
+        most = min(most, int(self.max_repetitions))
+        if result.repetitions < most:
+            return min(needed, most)
+        warnings.warn(
+            f"The study stopped at its limit of {result.repetitions:,} repetitions with a standard "
+            f"error of {worst:.2g}. To reach {self.target_mcse:g}, max_repetitions would have to "
+            f"be about {needed:,}.",
+            stacklevel=3,
+        )
+        return 0
+
+
+def _scales(entries: list[Entry]) -> list[Scale]:
+    scales = {design: design.scale() for design in {entry.design for entry in entries}}
+    return [scales[entry.design] for entry in entries]

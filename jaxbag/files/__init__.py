@@ -1,0 +1,1 @@
+"""What users save: study files, and the CSV files that they name."""

@@ -1,0 +1,73 @@
+"""A study file: a ``Study`` written in TOML."""
+
+import os
+import tomllib
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxbag.core.checks import check_integer, check_name, suggestion
+from jaxbag.files import data_table, method_tables
+from jaxbag.files.builtin import STUDIES
+from jaxbag.files.tables import TOP_LEVEL, table
+from jaxbag.study.study import Study
+
+FORMAT = 1
+_TABLES = "data", "methods", "grid"
+
+
+class StudyFile(NamedTuple):
+    study: Study
+    baseline: str
+    """The method that the others are compared with."""
+    notes: list[str]
+    """What was done to the data in reading it."""
+
+
+def read_study(path: str | os.PathLike[str]) -> Study:
+    """The study in a TOML file, or the built-in one of that name.
+
+    What was done to its CSV files, such as turning text into indicators, comes as a warning.
+    """
+    study, _, notes = read(path)
+    if changes := notes[:-1]:  # the last only lists the classes
+        warnings.warn("\n".join(changes), stacklevel=2)
+    return study
+
+
+def read(name: str | os.PathLike[str]) -> StudyFile:
+    """All that the file says, or a ``ValueError`` that names it and the fault."""
+    path = STUDIES.get(name) if isinstance(name, str) else None
+    path = path or Path(name).expanduser()
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        hint = suggestion(name, [*STUDIES, *map(str, path.parent.glob("*.toml"))])
+        raise ValueError(
+            f"Cannot read the study file {path}: {error.strerror}.{hint} "
+            f"The built-in studies are {', '.join(STUDIES)}."
+        ) from None
+    except UnicodeError:
+        raise ValueError(f"{path} is not text in UTF-8, as TOML must be. Save it so.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(
+            f"{path} is not valid TOML: {error}. Text goes in quotes, a path's backslashes in "
+            "single ones, and true and false in lower case."
+        ) from None
+    try:
+        return _study_file(content, path.parent)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _study_file(content: dict[str, Any], folder: Path) -> StudyFile:
+    if check_integer("format", content.pop("format", FORMAT), 1, 2**31) > FORMAT:
+        raise ValueError(f"Its format is newer than {FORMAT}. Upgrade jaxbag.")
+    options = table(content, "the file", [*TOP_LEVEL, *_TABLES])
+    data, methods, grid = (options.pop(title, {}) for title in _TABLES)
+    design, notes = data_table.design(data, folder)
+    grid = method_tables.grid(grid, design.classes.tolist())
+    methods = method_tables.methods(methods, grid, design.classes.tolist())
+    baseline = options.pop("baseline", next(iter(methods)))
+    check_name("baseline", baseline, methods)
+    return StudyFile(Study(design, methods, grid, deep_grid=True, **options), baseline, notes)

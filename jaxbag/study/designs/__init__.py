@@ -1,0 +1,1 @@
+"""Where each repetition's data comes from: one design a file."""

@@ -1,0 +1,89 @@
+"""What a study asks of a design on the host."""
+
+import copy
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from jaxbag.core.domain import Box
+from jaxbag.estimators import validation
+from jaxbag.estimators.validation import TrainingSet
+from jaxbag.study.records import Scale
+from jaxbag.study.source import Dimensions, Source
+
+
+class Design(ABC):
+    """A way to give each repetition its training and test data."""
+
+    classes: np.ndarray
+    columns: list[Any] | None = None
+    dimensions: Dimensions
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """Those that a grid can set."""
+
+    @abstractmethod
+    def _set(self, **settings: Any) -> None:
+        """Check and take all of ``settings``."""
+
+    @abstractmethod
+    def source(self) -> Source:
+        """The data in the form that the compiled study reads."""
+
+    @abstractmethod
+    def scale(self) -> Scale: ...
+
+    @abstractmethod
+    def digest(self) -> str:
+        """A digest of the data, or of the population."""
+
+    @abstractmethod
+    def bounds(self) -> Box:
+        """Roughly those of a training set."""
+
+    @property
+    def varies(self) -> bool:
+        """Whether repetitions have different data."""
+        return True
+
+    def training_sizes(self) -> np.ndarray:
+        """The rows in each fold's training set."""
+        return np.array([self.dimensions.n])
+
+    def example(self, n: int) -> TrainingSet:
+        """A training set to check settings against. It has no values, so that none can leak."""
+        X = np.broadcast_to(np.nan, (n, self.dimensions.d))
+        y = np.arange(n, dtype=np.int32) % len(self.classes)
+        return TrainingSet(X, y, self.classes, self.bounds(), None, None, self.columns, 0)
+
+    def with_settings(self, cell: Mapping[str, Any]) -> Self:
+        """The design once the cell has set those of its keys that the design has."""
+        other = copy.copy(self)
+        other._set(**{key: cell.get(key, value) for key, value in self.settings().items()})
+        return other
+
+
+class OfOwnData(Design):
+    """A design that takes its training rows from the user's."""
+
+    def __init__(self, X: Any, y: Any) -> None:
+        training = validation.training_set(X, y)
+        # A copy, so that what was checked is what runs.
+        self.training = training._replace(X=training.X.copy())
+        self.classes, self.columns = training.classes, training.columns
+
+    def bounds(self) -> Box:
+        return self.training.bounds
+
+
+def digest_of(*arrays: Any) -> str:
+    """SHA-256 of the arrays' shapes and values, alike on every machine."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(repr(np.shape(array)).encode())
+        digest.update(np.ascontiguousarray(array, "<f8").data)
+    return digest.hexdigest()

@@ -1,0 +1,94 @@
+"""Repeated stratified cross-validation.
+
+The rows stand class by class, each class in a random order, and are dealt out to the folds in turn.
+So folds differ by at most one row, in all and in each class.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxbag.core import splitmix
+from jaxbag.core.checks import check_integer
+from jaxbag.core.sample import gather
+from jaxbag.core.shuffle import shuffled
+from jaxbag.ensemble.resample import Urn, fill_urn
+from jaxbag.study.designs.base import OfOwnData, digest_of
+from jaxbag.study.records import Scale
+from jaxbag.study.source import Address, Dimensions, Rows, Source, repeating, rows_of
+
+
+class CrossValidation(OfOwnData):
+    """Stratified folds, dealt anew for each repetition, which so classifies every row once.
+
+    Args:
+        folds: From 2 to the number of rows, which leaves one out.
+    """
+
+    def __init__(self, X: Any, y: Any, folds: int = 5) -> None:
+        super().__init__(X, y)
+        self._set(folds=folds)
+
+    def settings(self) -> dict[str, Any]:
+        return {"folds": self.dimensions.folds}
+
+    def _set(self, **settings: Any) -> None:
+        n, d = self.training.X.shape
+        folds = check_integer("folds", settings["folds"], 2, n)
+        self.dimensions = Dimensions(n - n // folds, d, len(self.classes), -(-n // folds), folds)
+
+    def training_sizes(self) -> np.ndarray:
+        n, folds = len(self.training.X), self.dimensions.folds
+        return n - fold_size(n, folds, np.arange(folds))
+
+    def source(self) -> Source:
+        X, y = self.training.X, self.training.y
+        return _Source(X, y, fill_urn(y, len(self.classes), stratify=True), self.dimensions.folds)
+
+    def scale(self) -> Scale:
+        return Scale(len(self.training.X), self.dimensions.folds, "folded rows")
+
+    def digest(self) -> str:
+        return digest_of(self.training.X, self.training.y)
+
+    def __repr__(self) -> str:
+        n, (_, d, n_classes, _, folds) = len(self.training.X), self.dimensions
+        return f"CrossValidation({n=}, {d=}, {n_classes=}, {folds=})"
+
+
+def fold_size(n: int, folds: int, fold: Any) -> Any:
+    """The test rows of a fold."""
+    return (n - fold + folds - 1) // folds
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _Source:
+    X: Any
+    y: Any
+    urn: Urn
+    folds: int = field(metadata={"static": True})
+
+    def size(self, fold: Array) -> Array:
+        return len(self.y) - fold_size(len(self.y), self.folds, fold)
+
+    def training(self, address: Address, n: int) -> Rows:
+        turn, other = jnp.divmod(repeating(self.size(address.fold), n), self.folds - 1)
+        return self._at(address, turn * self.folds + other + (other >= address.fold))
+
+    def test(self, address: Address, positions: Array) -> Rows:
+        return self._at(address, positions * self.folds + address.fold)
+
+    def _at(self, address: Address, places: Array) -> Rows:
+        """The rows at these places in the repetition's order."""
+        sizes, rows = jnp.asarray(self.urn.sizes), jnp.asarray(self.urn.rows)
+        real, places = places < len(rows), jnp.minimum(places, len(rows) - 1)
+        classes = gather(jnp.asarray(self.y), gather(rows, places))
+        start, size = gather(sizes.cumsum() - sizes, classes), gather(sizes, classes)
+        key = splitmix.bits(splitmix.bits(address.seed, splitmix.Stream.FOLDS), address.repetition)
+        ranks = shuffled(splitmix.bits(key, classes), places - start, size)
+        return rows_of(self.X, self.y, gather(rows, start + ranks), real)

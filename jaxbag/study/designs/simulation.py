@@ -1,0 +1,140 @@
+"""Fresh data from a population for each repetition."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxbag.core import checks
+from jaxbag.core.domain import Box
+from jaxbag.populations import Mixture
+from jaxbag.populations.components import Components
+from jaxbag.populations.presets import PRESETS
+from jaxbag.study.designs.base import Design, digest_of
+from jaxbag.study.records import Scale
+from jaxbag.study.source import PADDING, Address, Dimensions, Rows, repeating
+
+MOST_ROWS = 100_000_000
+_TRAINING, _TEST, _PROBES = range(3)
+_BAYES_NUMBERS, _BAYES_ROWS = 2**25, (2**12, 1_000_000)
+
+
+class Simulation(Design):
+    """Training and test rows that each repetition draws anew.
+
+    Args:
+        population: A ``populations.Mixture``, or the name of a preset.
+        n_train: The training rows, of all classes together.
+        n_test: The test rows, or ``"exact"`` for the closed form that two-class linear rules have.
+        stratify_train: Whether each training set holds the classes in their priors' shares.
+    """
+
+    def __init__(
+        self,
+        population: Mixture | str,
+        n_train: int = 100,
+        n_test: int | Literal["exact"] = 2000,
+        stratify_train: bool = False,
+    ) -> None:
+        self._set(
+            population=population, n_train=n_train, n_test=n_test, stratify_train=stratify_train
+        )
+
+    def settings(self) -> dict[str, Any]:
+        return self.population.settings | {
+            "population": self.population,
+            "n_train": self.dimensions.n,
+            "n_test": self.dimensions.n_test or "exact",
+            "stratify_train": self._stratify,
+        }
+
+    def with_settings(self, cell: Mapping[str, Any]) -> Self:
+        population = as_population(cell.get("population", self.population))
+        changes = {key: cell[key] for key in population.settings if key in cell}
+        return super().with_settings({**cell, "population": population.with_settings(**changes)})
+
+    def _set(self, **settings: Any) -> None:
+        self.population = as_population(settings["population"])
+        K, n_test = len(self.population.priors), settings["n_test"]
+        n = checks.check_integer("n_train", settings["n_train"], K + 1, MOST_ROWS)
+        if not isinstance(n_test, str):
+            n_test = checks.check_integer("n_test", n_test, 1, MOST_ROWS)
+        else:
+            checks.check_name("n_test, if not a number of rows:", n_test, ["exact"])
+            if K != 2:
+                raise ValueError(
+                    f"n_test='exact' needs two classes, and {self.population!r} has {K}. "
+                    "Give a number of test rows."
+                )
+            n_test = 0
+        self._stratify = checks.check_flag("stratify_train", settings["stratify_train"])
+        self.classes, self.dimensions = np.arange(K), Dimensions(n, self.population.d, K, n_test)
+
+    def source(self) -> "Population":
+        n, _, _, n_test, _ = self.dimensions
+        return Population(self.population.components, n, n_test, self._stratify)
+
+    def scale(self) -> Scale:
+        rows = int(np.clip(_BAYES_NUMBERS // self.population.d, *_BAYES_ROWS))
+        return Scale(self.dimensions.n_test or None, 1, None, *self.population.bayes_error(rows))
+
+    def digest(self) -> str:
+        return population_digest(self.population)
+
+    def bounds(self) -> Box:
+        _, _, _, means, roots, _ = self.population.components
+        reach = 3 * (roots if roots.ndim == 2 else np.linalg.norm(roots, axis=2))
+        return Box((means - reach).min(0), (means + reach).max(0))
+
+    def __repr__(self) -> str:
+        n_train, n_test = self.dimensions.n, self.settings()["n_test"]
+        stratified = ", stratify_train=True" * self._stratify
+        return f"Simulation({self.population!r}, {n_train=}, {n_test=}{stratified})"
+
+
+def as_population(given: Any) -> Mixture:
+    """A population, or the preset of that name."""
+    if isinstance(given, Mixture):
+        return given
+    if not isinstance(given, str):
+        raise ValueError(
+            f"population must be a Mixture, such as populations.twonorm(d=20), not {given!r}."
+        )
+    checks.check_name("population", given, PRESETS)
+    return PRESETS[given]()
+
+
+def population_digest(population: Mixture) -> str:
+    """Of twelve digits of each number: machines may round a Cholesky factor differently."""
+    parts = (np.frexp(array) for array in population.components[:-1])
+    return digest_of(*(np.ldexp(np.round(digits * 2**40), powers) + 0 for digits, powers in parts))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Population:
+    """The source of a simulation."""
+
+    components: Components
+    n_train: Any
+    n_test: Any
+    stratify: bool = field(metadata={"static": True})
+
+    def size(self, fold: Array) -> Array:
+        return self.n_train
+
+    def training(self, address: Address, n: int) -> Rows:
+        rows, shared_out = repeating(self.n_train, n), self.n_train if self.stratify else None
+        return Rows(*self.components.draw(*address[:2], rows, _TRAINING, shared_out))
+
+    def test(self, address: Address, positions: Array) -> Rows:
+        X, y = self.components.draw(*address[:2], positions, _TEST)
+        return Rows(X, jnp.where(positions < self.n_test, y, PADDING))
+
+    def probes(self, seed: Array, count: int) -> Array:
+        """Rows that are the same in every repetition."""
+        return self.components.draw(seed, 0, jnp.arange(count), _PROBES)[0]

@@ -1,0 +1,97 @@
+"""Computing stretches of a job's repetitions in this process, on all of its devices."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxbag.core.status import Status
+from jaxbag.ensemble.blas import one_thread_a_call
+from jaxbag.ensemble.dispatch import on_device
+from jaxbag.estimators.failures import far_groups_error
+from jaxbag.study.kernel import Inputs, Shape, run_block
+from jaxbag.study.plan import Job, in_blocks
+from jaxbag.study.records import Piece
+
+
+class Stretch(NamedTuple):
+    job: int
+    start: int
+    stop: int
+
+
+class Engine:
+    """The jobs of a study, ready to run. Sent to another machine, it suits itself to that one."""
+
+    def __init__(self, jobs: Sequence[Job], seed: int, block_size: int | None) -> None:
+        self.jobs, self._seed, self._block_size = jobs, seed, block_size
+        self._placed: dict[Any, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Engine, (self.jobs, self._seed, self._block_size)
+
+    def calls(self) -> list[int]:
+        """How many repetitions of each job one call computes."""
+        devices = 1 if self._mesh is None else self._mesh.size
+        return [devices * shape.block for shape in self._shapes]
+
+    def compute(self, stretch: Stretch) -> list[Piece]:
+        """A piece for each of the job's rules."""
+        index, start, stop = stretch
+        mesh = None if self.jobs[index].constant else self._mesh
+        step = self._shapes[index].block * (1 if mesh is None else mesh.size)
+        with one_thread_a_call:
+            calls = [
+                self._call(index, mesh, first, min(first + step, stop))
+                for first in range(start, stop, step)
+            ]
+        return [Piece.joining(pieces) for pieces in zip(*calls, strict=True)]
+
+    def _call(self, index: int, mesh: Mesh | None, start: int, stop: int) -> list[Piece]:
+        shape = self._shapes[index]
+        starts = start + shape.block * np.arange(1 if mesh is None else mesh.size)
+        arguments = self._inputs(index, mesh), np.uint64(self._seed), starts, stop
+        errors, by_rule, shared = jax.device_get(run_block(shape, mesh, *arguments))
+        if shared["statuses"][:, Status.UNSURE].any() and not shape.refit:
+            self._shapes[index] = replace(shape, refit=True)
+            return self._call(index, mesh, start, stop)
+        if shared["statuses"][:, Status.CLASSES_TOO_FAR].any():
+            raise far_groups_error()
+
+        by_rule, shared = jax.tree.map(lambda sums: sums.sum(0, sums.dtype), (by_rule, shared))
+        return [
+            Piece(
+                start,
+                np.concatenate(errors[:, rule])[: stop - start],
+                {name: sums[rule] for name, sums in by_rule.items()} | shared,
+            )
+            for rule in range(len(shape.rules))
+        ]
+
+    def _inputs(self, index: int, mesh: Mesh | None) -> Inputs:
+        inputs = self.jobs[index].inputs
+
+        def placed(leaf: Any) -> Any:
+            key = id(leaf), mesh  # jobs share their data, and so one copy on each device
+            if key not in self._placed:
+                self._placed[key] = on_device(leaf, mesh and NamedSharding(mesh, PartitionSpec()))
+            return self._placed[key]
+
+        return inputs._replace(source=jax.tree.map(placed, inputs.source))
+
+    @cached_property
+    def _shapes(self) -> list[Shape]:
+        return [in_blocks(job, self._block_size) for job in self.jobs]
+
+    @cached_property
+    def _mesh(self) -> Mesh | None:
+        """All local devices, unless there is one or ``jax.default_device`` names one."""
+        chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+        if chosen is not None and not isinstance(chosen, str):
+            return None
+        devices = jax.local_devices(backend=chosen)
+        return Mesh(np.array(devices), ("blocks",)) if len(devices) > 1 else None

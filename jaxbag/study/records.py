@@ -1,0 +1,115 @@
+"""What one method did in one cell, put together from runs of consecutive repetitions."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from jaxbag.core.status import Ending, Status
+
+FAILED, MISSING = -1, -2
+"""In the place of an error: no member could be used, or the repetition is yet to be run."""
+GROUPS = 10
+"""Repetitions fall into groups by their last digit, for the jackknife."""
+
+Sums = dict[str, np.ndarray]
+
+
+class Scale(NamedTuple):
+    """What it takes to read the errors that a design records."""
+
+    n_test: int | None
+    """The rows classified in one repetition. None where errors are exact probabilities."""
+    folds: int = 1
+    fixed: Literal["test rows", "folded rows"] | None = None
+    """The data that no number of repetitions renews."""
+    bayes_error: float | None = None
+    bayes_mcse: float | None = None
+
+
+class Piece(NamedTuple):
+    """Consecutive repetitions of one record."""
+
+    start: int
+    errors: np.ndarray
+    """A line for each repetition, and a column for each fold."""
+    sums: Sums
+    """Sums over these repetitions. docs/folders.md says what each holds."""
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.errors)
+
+    @staticmethod
+    def joining(pieces: Sequence["Piece"]) -> "Piece":
+        """Pieces that follow each other, as one."""
+        errors = np.concatenate([piece.errors for piece in pieces])
+        return Piece(pieces[0].start, errors, added(piece.sums for piece in pieces))
+
+
+class Record:
+    """The repetitions known so far. One that is ``constant`` draws nothing, and so needs one."""
+
+    def __init__(self, constant: bool, scale: Scale, repetitions: int) -> None:
+        self.constant, self.scale = constant, scale
+        self._errors = np.empty((0, scale.folds), np.int32 if scale.n_test else float)
+        self._sums: Sums = {}
+        self.extend(repetitions)
+
+    def extend(self, repetitions: int) -> None:
+        """Make room for so many repetitions in all."""
+        self.repetitions = repetitions
+        more = (1 if self.constant else repetitions) - len(self._errors)
+        if more:
+            self._errors = np.pad(self._errors, [(0, more), (0, 0)], constant_values=MISSING)
+
+    def enter(self, piece: Piece) -> bool:
+        """Take the piece, if there is room for it and all of it is new."""
+        room = self._errors[piece.start : piece.stop]
+        new = len(room) == len(piece.errors) and bool((room[:, 0] == MISSING).all())
+        if new:
+            room[:], self._sums = piece.errors, added([self._sums, piece.sums])
+        return new
+
+    def missing(self) -> np.ndarray:
+        """For each repetition that must be run, whether it still must."""
+        return self._errors[:, 0] == MISSING
+
+    def by_fold(self) -> np.ndarray:
+        """A line of errors for each repetition."""
+        return np.broadcast_to(self._errors, (self.repetitions, self._errors.shape[1]))
+
+    def totals(self) -> np.ndarray:
+        """Each repetition's errors over all folds. It has ``FAILED`` if any fold has."""
+        least = self.by_fold().min(1)
+        return np.where(least < 0, least, self.by_fold().sum(1))
+
+    def sum(self, name: str) -> np.ndarray | None:
+        """One of the sums, or None if nothing has been added to it."""
+        copies = self.repetitions if self.constant else 1
+        return self._sums[name] * np.int64(copies) if name in self._sums else None
+
+    @property
+    def failed_members(self) -> int:
+        return int(self.sum("failed_members") or 0)
+
+    @property
+    def endings(self) -> np.ndarray:
+        """How many of the members fitted had each ``Ending``, if the learner iterates."""
+        endings = self.sum("endings")
+        return np.zeros(len(Ending), int) if endings is None else endings
+
+    def causes(self) -> list[Status]:
+        """The statuses of the members left out. Those that are ``OK`` lacked a class."""
+        if (statuses := self.sum("statuses")) is None:
+            return []
+        failed = [status for status in Status if status and statuses[status]]
+        return failed + [Status.OK] * bool(self.failed_members > statuses[1:].sum())
+
+
+def added(parts: Iterable[Sums]) -> Sums:
+    """The parts' sums, name by name."""
+    total: Sums = {}
+    for part in parts:
+        total |= {name: total[name] + part[name] if name in total else part[name] for name in part}
+    return total
