@@ -13,9 +13,10 @@ from jax.scipy.special import ndtr
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxbag.core import splitmix
-from jaxbag.core.arithmetic import product
+from jaxbag.core.arithmetic import SHORT_AXIS, product
 from jaxbag.core.classes import TIE, choose, indicators
 from jaxbag.core.sample import gather
+from jaxbag.populations import normal
 
 _FURTHEST, _MARGIN = 1e300, 1e-10
 
@@ -54,19 +55,17 @@ class Components(NamedTuple):
         # Class k's weights run from k to k + 1. The margin keeps rounding from crossing over.
         component = _pick(self.weights, y + for_component.clip(_MARGIN, 1 - _MARGIN))
 
-        uniform = splitmix.fraction(
-            splitmix.bits(keys[:, None], 2 + jnp.arange(self.means.shape[1]))
-        )
-        noise = math.sqrt(2) * lax.erf_inv(2 * uniform - 1)
-        means, roots = gather(jnp.asarray(self.means), component), jnp.asarray(self.roots)
+        # Rows run along the last axis, where XLA vectorises.
+        features = jnp.arange(self.means.shape[1])[:, None]
+        noise = normal.quantile(splitmix.fraction(splitmix.bits(keys, 2 + features)))
+        means, roots = _of_rows(self.means, component), jnp.asarray(self.roots)
         if roots.ndim == 2:
-            return means + noise * gather(roots, component), y
+            return (means + noise * _of_rows(roots, component)).T, y
 
         def fill(c: Array, spread: Array) -> Array:
-            own = product(noise, gather(roots, c).T)
-            return jnp.where(component[:, None] == c, own, spread)
+            return jnp.where(component == c, product(gather(roots, c), noise), spread)
 
-        return means + lax.fori_loop(0, len(roots), fill, noise), y
+        return (means + lax.fori_loop(0, len(roots), fill, noise)).T, y
 
     def log_densities(self, X: Float[Array, "n d"]) -> Float[Array, "n K"]:
         """log p(x | k)."""
@@ -102,6 +101,16 @@ class Components(NamedTuple):
         wrong = ndtr(jnp.where(self.classes == 1, -scores, scores))
         error = self.priors @ (indicators(self.classes, 2) @ (self.weights * wrong))
         return jnp.where(jnp.isnan(coef).any() | jnp.isnan(intercept), jnp.nan, error)
+
+
+def _of_rows(table: Float[Array, "C d"], component: Int[Array, " n"]) -> Float[Array, "d n"]:
+    """Each row's line of the table."""
+    if len(table) > SHORT_AXIS:
+        return gather(jnp.asarray(table), component).T
+    values = table[0][:, None]
+    for c in range(1, len(table)):
+        values = jnp.where(component == c, table[c][:, None], values)
+    return values
 
 
 def _pick(chances: Float[Array, " C"], places: Float[Array, " n"]) -> Int[Array, " n"]:
