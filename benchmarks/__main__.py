@@ -4,11 +4,13 @@ import argparse
 import sys
 from functools import partial
 
-from benchmarks import estimators, growth, other_studies, study
+from benchmarks import designs, estimators, growth, other_studies, study
 
 PARTS = {
     "study": study.report,
     "other-studies": other_studies.report,
+    "designs": designs.report,
+    "long-studies": designs.report_long,
     "estimators": estimators.report,
     "other-estimators": partial(estimators.report, of_lda=False),
     "growth": growth.report,

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from jaxbag import datasets
 
 # Otherwise the first test process takes most of a GPU's memory, and the others find none.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+# Tracing makes millions of objects, and searching them for garbage took a twentieth of the time.
+gc.set_threshold(100_000, 20, 20)
 
 
 def pytest_collection_modifyitems(items):
@@ -23,6 +27,15 @@ def shared_compilations(tmp_path_factory, worker_id):
     folder = folder if worker_id == "master" else folder.parent
     jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+@pytest.fixture
+def child_environment():
+    """That of a process which shares those compilations too."""
+    return os.environ | {
+        "JAX_COMPILATION_CACHE_DIR": jax.config.jax_compilation_cache_dir,
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
 
 
 @pytest.fixture(scope="session")

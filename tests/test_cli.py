@@ -12,8 +12,10 @@ import matplotlib.image
 import pandas as pd
 import pytest
 
+import jaxbag
 from jaxbag.cli import main
-from jaxbag.report import ripley, ripley_trees
+from jaxbag.files.builtin import STUDIES
+from jaxbag.report import ripley
 
 PROJECT = Path(__file__).parent.parent
 
@@ -22,20 +24,27 @@ def python(*arguments, **options):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
 
 
-def test_the_wheel_runs_the_study_outside_the_checkout(tmp_path):
+def chapters_result(repetitions):
+    study = jaxbag.read_study("ripley")
+    study.repetitions = repetitions
+    return study.run()
+
+
+def test_the_wheel_runs_the_study_outside_the_checkout(tmp_path, child_environment):
     python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=PROJECT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
     path = os.pathsep.join([str(tmp_path / "site"), os.environ.get("PYTHONPATH", "")])
-    options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": path}, "check": True}
+    options = {"cwd": tmp_path, "env": {**child_environment, "PYTHONPATH": path}, "check": True}
     assert str(tmp_path) in python("-c", "import jaxbag; print(jaxbag.__file__)", **options).stdout
 
     output = python("-m", "jaxbag", "run", "ripley", "--repetitions", "200", **options).stdout
     folder = tmp_path / "results" / "ripley-200"
-    assert sorted(file.name for file in folder.iterdir()) == ["figure5.png", "summary.csv"]
+    written = sorted(file.name for file in folder.glob("[!.]*"))
+    assert written == ["blocks", "figure5.png", "study.json", "summary.csv"]
     assert matplotlib.image.imread(folder / "figure5.png").std() > 0
     summary = pd.read_csv(folder / "summary.csv")
-    pd.testing.assert_frame_equal(summary, ripley.study(200, 0).run().summary())
+    pd.testing.assert_frame_equal(summary, chapters_result(200).summary())
     ours = summary.query("max_samples == 75 and method == 'distance'").error.item()
     line = next(line.split() for line in output.splitlines() if line.startswith("  75  distance "))
     assert (line[2], line[-1]) == (f"{100 * ours:.3f}", "10.3")
@@ -43,7 +52,7 @@ def test_the_wheel_runs_the_study_outside_the_checkout(tmp_path):
 
 
 def test_the_figure_draws_the_recorded_curves():
-    result = ripley.study(200, 0).run()
+    result = chapters_result(200)
     panel = ripley.figure(result).axes[1]
     line = next(line for line in panel.lines if line.get_label().startswith("vote"))
     curve = result.curves().query("max_samples == 100 and method == 'vote'")
@@ -52,7 +61,9 @@ def test_the_figure_draws_the_recorded_curves():
 
 
 def test_the_tree_study_reports_its_summary(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(ripley_trees, "DEPTHS", (2, 4))  # which share a compilation
+    fewer = tmp_path / "trees.toml"  # with depths that share a compilation
+    fewer.write_text(STUDIES["ripley-trees"].read_text().replace("1, 2, 3, 4, 6", "2, 4"))
+    monkeypatch.setitem(STUDIES, "ripley-trees", fewer)
     assert main(["run", "ripley-trees", "--repetitions", "20", "--out", str(tmp_path)]) == 0
     errors = pd.read_csv(tmp_path / "summary.csv").query("max_samples == 30").error[2:] * 100
     line = next(
@@ -75,7 +86,7 @@ def test_one_repetition_passes_no_verdict(tmp_path, capsys):
     [
         (["--repetitions", "0"], 2, "repetitions must be an integer from 1"),
         (["--seed", "-1"], 2, "seed must be an integer from 0"),
-        (["--out", __file__], 1, "cannot write to the folder"),
+        (["--out", __file__], 1, "Cannot write to the folder"),
     ],
 )
 def test_mistakes_get_one_line_at_once(compilations, capsys, arguments, status, message):
@@ -103,9 +114,43 @@ def test_ctrl_c_ends_the_command_without_a_traceback(tmp_path):
 
 
 def test_an_unknown_study_lists_the_known_ones(capsys):
-    with pytest.raises(SystemExit, match="2"):
-        main(["run", "riply"])
-    assert "ripley" in capsys.readouterr().err.splitlines()[-1]
+    assert main(["run", "riply"]) == 2
+    assert "Did you mean 'ripley'" in capsys.readouterr().err
+
+
+def test_a_built_in_study_can_be_listed_copied_and_run(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["list"]) == main(["copy", "ripley"]) == 0
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == [*STUDIES, "Wrote"]
+    copied = Path("ripley.toml")
+    copied.write_text(copied.read_text().replace("methods.average", 'methods."=1+1"'))
+    assert main(["copy", "ripley"]) == 1
+    assert main(["run", "ripley.toml", "--repetitions", "200"]) == 0
+    summary = pd.read_csv("results/ripley-200/summary.csv")
+    expected = chapters_result(200).summary().replace("average", "'=1+1")
+    pd.testing.assert_frame_equal(summary, expected)
+    assert "Error less that of 'vote'" in capsys.readouterr().out
+
+    assert main(["run", "ripley.toml", "--repetitions", "3", "--out", "results/ripley-200"]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv("results/ripley-200/summary.csv"), summary)
+
+
+def test_a_study_of_a_csv_file_says_what_it_did(tmp_path, capsys, ripley):
+    frame = pd.DataFrame({"x": ripley[0][:, 1], "side": ripley[0][:, 0] > 0, "class": ripley[1]})
+    frame.to_csv(tmp_path / "rows.csv", sep=";", decimal=",")
+    study = tmp_path / "study.toml"
+    study.write_text('data = {train = "rows.csv", target = "class"}\nmethods.plain.learner = "lda"')
+    (tmp_path / "summary.csv").write_text("the user's own")
+    assert main(["run", str(study), "--out", str(tmp_path)]) == 2
+    assert (tmp_path / "summary.csv").read_text() == "the user's own"
+
+    assert main(["run", str(study), "--out", str(tmp_path / "out")]) == 0
+    output = capsys.readouterr().out
+    assert "'side' becomes indicators of 'True', against 'False'" in output
+    design = jaxbag.CrossValidation(frame[["x", "side"]], frame["class"])
+    expected = jaxbag.Study(design, {"plain": jaxbag.LDA()}).run().summary()
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out" / "summary.csv"), expected)
+    assert f"plain {100 * expected.error[0]:.3f}" in output
 
 
 def test_help_and_the_reference_do_without_jax():

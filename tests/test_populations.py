@@ -7,7 +7,7 @@ import pytest
 from scipy import optimize, stats
 
 from jaxbag import LDA, Bagging, populations
-from jaxbag.populations import Gaussian, Mixture
+from jaxbag.populations import Gaussian, Mixture, normal
 
 TILTED = [[2, -0.9], [-0.9, 1]]
 PARTS = [[Gaussian([0, 0], TILTED, 0.2), Gaussian([3, 1], [1, 4], 0.8)], [Gaussian([1, 2], 0.5)]]
@@ -157,3 +157,11 @@ def pair(*settings):
 def test_mistakes_are_named(use, message):
     with pytest.raises(ValueError, match=message):
         use()
+
+
+def test_the_normal_quantile_has_thirteen_digits_everywhere(float64):
+    small = 2.0 ** -np.linspace(1.001, 53, 20_001)
+    chances = np.r_[small, 1 - small]
+    np.testing.assert_allclose(
+        jax.jit(normal.quantile)(chances), stats.norm.ppf(chances), rtol=1e-13
+    )

@@ -14,7 +14,7 @@ from jaxbag.files.sheet import Sheet
 
 MOST_LEVELS = 100
 _STARTS_AS_A_NUMBER = r"\W*\d"
-_MOST_NAMED, _FEWEST_ROW_NUMBERS = 8, 10
+_MOST_NAMED, _FEW = 8, 10
 
 
 class Columns(NamedTuple):
@@ -98,7 +98,7 @@ def _indicators(
     """For each file, a column for every value but the first, which the others would determine."""
     levels, codes = _levels(files, name, literal, is_target=False)
     rows = len(codes[0])
-    if not literal and len(levels) > min(MOST_LEVELS, max(rows // 2, 2)):
+    if not literal and len(levels) > min(MOST_LEVELS, max(rows // 2, _FEW), max(rows - 1, 2)):
         raise ValueError(
             f"{files[0].path}, column {name!r} holds {len(levels):,} different texts in {rows:,} "
             f'rows, such as {levels[0]!r}. If they name the rows, write drop = ["{name}"] under '
@@ -192,7 +192,7 @@ def _refuse_spoilt_numbers(
 
 def _if_row_numbers(train: Sheet, name: str) -> list[str]:
     values = train.cells[name].to_numpy()
-    counts_up = len(values) >= _FEWEST_ROW_NUMBERS and (np.diff(values) == 1).all()
+    counts_up = len(values) >= _FEW and (np.diff(values) == 1).all()
     return [
         f'The feature {name!r} counts the rows. Unless that is meant, write drop = ["{name}"].'
     ] * bool(counts_up)

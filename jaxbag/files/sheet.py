@@ -13,6 +13,8 @@ from jaxbag.core.checks import suggestion
 
 LARGEST_FILE = 2**32
 _LINES_FOR_TITLES, _MOST_NAMED = 50, 12
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EVERY_DIGIT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 _SEPARATOR = r"[,;\t|]"
 _UNNAMED = re.compile(r"|Unnamed: [\d.]+|\.\.\.\d+|row\.names")
 """What pandas, R and readr call row numbers, also after reading and writing them again."""
@@ -44,6 +46,9 @@ def read(path: Path, target: str, encoding: str) -> Sheet:
             raise ValueError(f"{path} is over {LARGEST_FILE >> 30} GiB. Pass it as arrays instead.")
         with path.open(encoding=encoding) as file:
             line, names, separator = _header(file, path, target)
+            start = file.tell()
+            quoted = file.readline().startswith('"')
+            file.seek(start)
             cells = _body(file, path, line, len(names), separator)
     except OSError as error:
         raise ValueError(
@@ -54,7 +59,12 @@ def read(path: Path, target: str, encoding: str) -> Sheet:
             f"{path} is not text in the encoding {encoding}. Save it as CSV in UTF-8, or name its "
             'encoding under [data], as in encoding = "cp1252" or encoding = "utf-16".'
         ) from None
-    return _named(path, cells, names, line, separator)
+    if len(longer := cells[len(names)].dropna()):
+        # R's write.table has no title for its quoted row names. Decimal commas add cells too.
+        if len(longer) < len(cells) or not cells[0].is_unique or (separator == "," and not quoted):
+            raise _too_long(path, longer.index[0], line, len(names))
+        names = ["", *names]
+    return _named(path, cells, names, line)
 
 
 def _header(file: TextIO, path: Path, target: str) -> tuple[int, list[str], str]:
@@ -62,7 +72,7 @@ def _header(file: TextIO, path: Path, target: str) -> tuple[int, list[str], str]
     name = f' *"? *{re.escape(target.strip())} *"? *'
     beside = re.compile(f"(?:^|{_SEPARATOR}){name}({_SEPARATOR})|({_SEPARATOR}){name}$", re.I)
     seen = []
-    for number, text in enumerate(itertools.islice(file, _LINES_FOR_TITLES), 1):
+    for number, text in enumerate(itertools.islice(iter(file.readline, ""), _LINES_FOR_TITLES), 1):
         if match := beside.search(text):
             separator = match[1] or match[2]
             names = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
@@ -93,8 +103,8 @@ def _body(file: TextIO, path: Path, line: int, width: int, separator: str) -> pd
                 skip_blank_lines=False,
                 keep_default_na=False,
                 na_values=[""],
-                float_precision="round_trip",
                 low_memory=False,
+                **_EVERY_DIGIT,
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         if match := re.search(r"EOF inside string starting at row (\d+)", str(error)):
@@ -109,15 +119,10 @@ def _body(file: TextIO, path: Path, line: int, width: int, separator: str) -> pd
     return cells.dropna(how="all")
 
 
-def _named(path: Path, cells: pd.DataFrame, names: list[str], line: int, separator: str) -> Sheet:
+def _named(path: Path, cells: pd.DataFrame, names: list[str], line: int) -> Sheet:
     """The cells under their names, without row numbers and empty columns."""
     if cells.empty:
         raise ValueError(f"{path} has no rows under its header, in line {line}.")
-    if len(longer := cells[len(names)].dropna()):
-        # R's write.table leaves out the header's first cell. Commas could also be decimal ones.
-        if len(longer) < len(cells) or separator == "," or not cells[0].is_unique:
-            raise _too_long(path, longer.index[0], line, len(names))
-        names = ["", *names]
     kept, notes = {}, []
     for number, name in enumerate(names):
         if name in kept:

@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxbag.core.checks import check_integer, check_name, suggestion
+from jaxbag.core.checks import check_flag, check_integer, check_name, suggestion
 from jaxbag.files import data_table, method_tables
 from jaxbag.files.builtin import STUDIES
 from jaxbag.files.tables import TOP_LEVEL, table
@@ -68,6 +68,7 @@ def _study_file(content: dict[str, Any], folder: Path) -> StudyFile:
     design, notes = data_table.design(data, folder)
     grid = method_tables.grid(grid, design.classes.tolist())
     methods = method_tables.methods(methods, grid, design.classes.tolist())
+    check_flag("curves", options.get("curves", False))
     baseline = options.pop("baseline", next(iter(methods)))
     check_name("baseline", baseline, methods)
     return StudyFile(Study(design, methods, grid, deep_grid=True, **options), baseline, notes)

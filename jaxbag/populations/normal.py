@@ -1,8 +1,8 @@
 """The normal quantile function in plain arithmetic, good to 13 digits.
 
 With x = 2u − 1 and w = −log(1 − x²), Φ⁻¹(u) / x is so smooth in 1 / (w + 12) that one polynomial
-serves every u that ``splitmix.fraction`` gives. XLA's own logarithm and ``erf_inv`` do not vectorise
-in float64, and took most of a simulation's time.
+serves every u that ``splitmix.fraction`` gives. In float64, XLA's own logarithm and ``erf_inv``
+do not vectorise, and are four times as slow.
 """
 
 import math

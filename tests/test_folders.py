@@ -1,0 +1,220 @@
+"""Result folders: stored, resumed, extended, refused, damaged and killed."""
+
+import errno
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jaxbag
+from jaxbag import LDA, Bagging, Holdout, Simulation, Study, populations
+from jaxbag.study import engine
+from jaxbag.study.store import blocks, pending
+from tests.small_study import assert_same, run, study
+
+TESTS = Path(__file__).parent
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path: path.read_bytes() for path in files}
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The repetitions of each stretch that is computed. Each is stored as a block of its own."""
+    lengths, compute = [], engine.Engine.compute
+    monkeypatch.setattr(pending.Pending, "is_due", lambda self: True)
+    monkeypatch.setattr(
+        engine.Engine,
+        "compute",
+        lambda self, one: lengths.append(one.stop - one.start) or compute(self, one),
+    )
+    return lengths
+
+
+def test_a_folder_resumes_and_extends(tmp_path, computed):
+    expected, longer = run(), run(repetitions=130, sizes=(45, 30, 60))
+    assert_same(run(tmp_path, repetitions=47), run(repetitions=47))
+    computed.clear()
+    assert_same(run(tmp_path), expected)
+    assert sum(computed) == 2 * 53
+    assert_same(jaxbag.load(tmp_path), expected)
+
+    before = contents(tmp_path)
+    computed.clear()
+    assert_same(run(tmp_path), expected)
+    assert not computed
+    assert_same(run(tmp_path, repetitions=30), run(repetitions=30))
+    assert contents(tmp_path) == before
+
+    computed.clear()
+    assert_same(run(tmp_path, repetitions=130, sizes=(45, 30, 60)), longer)
+    assert sum(computed) == 130 + 2 * 30
+    assert_same(jaxbag.load(tmp_path), longer)
+
+
+def test_a_folder_gains_a_method(tmp_path, computed):
+    run(tmp_path, repetitions=40, rules=["vote"])
+    assert_same(run(tmp_path), run())
+    assert_same(jaxbag.load(tmp_path), run())
+
+
+def test_a_folder_is_open_and_says_what_made_it(tmp_path):
+    result = run(tmp_path)
+    stored = json.loads((tmp_path / "study.json").read_text())
+    assert (stored["format"], stored["seed"], stored["repetitions"]) == (1, 0, 100)
+    assert stored["versions"][0]["jaxbag"] == jaxbag.__version__
+    assert stored["methods"]["vote"]["n_estimators"] == 5
+    archives = [np.load(path, allow_pickle=False) for path in tmp_path.glob("blocks/*.npz")]
+    first = f"{stored['records'][0]['key']}-0"
+    errors = next(one[first]["errors"] for one in archives if first in one).ravel()
+    np.testing.assert_array_equal(errors / 1000, result.errors().error[: len(errors)])
+
+
+def test_a_folder_of_format_1_opens_and_resumes(tmp_path, computed):
+    shutil.copytree(TESTS / "stored" / "format-1", tmp_path, dirs_exist_ok=True)
+    assert_same(jaxbag.load(tmp_path), run(repetitions=40))
+    computed.clear()
+    result = run(tmp_path)
+    assert sum(computed) == 2 * 60
+    assert_same(result, run())
+
+
+def test_a_different_study_is_refused(tmp_path, ripley):
+    X, y, Z, truth = ripley
+    run(tmp_path)
+    before = contents(tmp_path)
+    for settings, reason in [
+        ({"seed": 1}, "seed is 0 there, and 1 here"),
+        ({"curves": False}, "curves is true there"),
+        ({"members": 6}, "the method 'vote' is .*5.* there"),
+        ({"rules": ["vote"]}, "the method 'distance' is .* there, and \"missing\" here"),
+        ({"sizes": [30, 61]}, "its grid also has max_samples = 60"),
+        ({"data": Holdout(X, y, np.nextafter(Z, 9), truth)}, "it has other data"),
+        ({"data": Holdout(*ripley, n_train=100)}, "n_train is null there, and 100 here"),
+    ]:
+        with pytest.raises(ValueError, match=f"holds a different study: {reason}"):
+            run(tmp_path, **settings)
+    assert contents(tmp_path) == before
+
+    (tmp_path / "study.json").unlink()
+    with pytest.raises(ValueError, match="its blocks belong to another"):
+        run(tmp_path, seed=1)
+    run(tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_keys_tell_apart_what_python_calls_equal(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxbag.study.runner.fill", lambda *_: None)
+
+    def store(population="twonorm", **settings):
+        Study(Simulation(population), {"a": Bagging(**settings)}).run(tmp_path)
+
+    store(max_features=1)
+    store(populations.twonorm(), max_features=np.int64(1), estimator=LDA(), random_state=3)
+    for other in {"max_features": 1.0}, {"max_features": 1, "population": populations.twonorm(9)}:
+        with pytest.raises(ValueError, match="different study"):
+            store(**other)
+
+
+def test_a_second_writer_is_refused_and_a_reader_is_not(tmp_path, monkeypatch, computed):
+    seen, write = [], blocks.write
+
+    def intrude(*arguments):
+        write(*arguments)
+        with pytest.raises(ValueError, match="Another run is writing"):
+            run(tmp_path)
+        seen.append(jaxbag.load(tmp_path))
+
+    monkeypatch.setattr(blocks, "write", intrude)
+    whole = run(tmp_path)
+    assert [result.finished for result in seen] == [False] * 9 + [True]
+    assert seen[0].summary().repetitions.tolist() == [20, 20, 0, 0]
+    assert seen[0].compare("vote", "distance").total_se.isna().tolist() == [False, True]
+    assert len(seen[0].curves()) == 10
+    assert seen[2].errors().merge(whole.errors()).shape == (120, 4)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:-9], lambda data: data[:500] + bytes([data[500] ^ 1]) + data[501:]],
+    ids=["cut short", "one bit"],
+)
+def test_a_damaged_block_is_found_and_computed_again(tmp_path, computed, damage):
+    expected = run(tmp_path)
+    path = blocks.files(tmp_path)[3]
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.warns(UserWarning, match="is damaged. Run the study again"):
+        assert jaxbag.load(tmp_path).summary().repetitions.sum() == 360
+    computed.clear()
+    with pytest.warns(UserWarning, match="is damaged. It is set aside"):
+        assert_same(run(tmp_path), expected)
+    assert computed == [20]
+    assert_same(jaxbag.load(tmp_path), expected)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [('"n_test": 1000', '"n_test": 1001', "is damaged"), ('"format": 1', '"format": 2', "Upgrade")],
+)
+def test_a_changed_definition_is_not_believed(tmp_path, old, new, message):
+    with pytest.raises(ValueError, match="not a result folder"):
+        jaxbag.load(tmp_path)
+    text = (TESTS / "stored" / "format-1" / "study.json").read_text()
+    (tmp_path / "study.json").write_text(text.replace(old, new))
+    for use in jaxbag.load, run:
+        with pytest.raises(ValueError, match=message):
+            use(tmp_path)
+
+
+def test_a_full_disk_loses_no_block(tmp_path, monkeypatch, computed):
+    def sync(descriptor):
+        if len(blocks.files(tmp_path)) == 4:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", sync)
+        with pytest.raises(OSError, match=r"^Cannot write .*No space left.*resume") as raised:
+            run(tmp_path)
+    assert raised.value.errno == errno.ENOSPC
+    assert len(list((tmp_path / "blocks").iterdir())) == 4
+    assert jaxbag.load(tmp_path).summary().repetitions.tolist() == [40] * 4
+    assert_same(run(tmp_path), run())
+
+
+def test_ctrl_c_keeps_what_was_finished(tmp_path, monkeypatch):
+    compute = engine.Engine.compute
+
+    def interrupted(self, stretch):
+        if stretch.start == 60:
+            raise KeyboardInterrupt
+        return compute(self, stretch)
+
+    monkeypatch.setattr(engine.Engine, "compute", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        study().run(tmp_path, block_size=20)
+    assert jaxbag.load(tmp_path).summary().repetitions.tolist() == [60] * 4
+
+
+def test_killed_at_random_moments_a_study_ends_the_same(tmp_path, child_environment):
+    expected, chance = run(repetitions=6000), random.Random(0)
+    command = sys.executable, "-m", "tests.small_study", tmp_path, "6000"
+    for _ in range(3):
+        wanted = len(blocks.files(tmp_path)) + chance.randint(1, 60)
+        with subprocess.Popen(command, cwd=TESTS.parent, env=child_environment) as child:
+            while len(blocks.files(tmp_path)) < wanted and child.poll() is None:
+                time.sleep(0.01 * chance.random())
+            child.kill()
+        assert len(blocks.files(tmp_path)) >= wanted
+        assert not jaxbag.load(tmp_path).finished
+    assert_same(run(tmp_path, repetitions=6000), expected)
+    assert_same(jaxbag.load(tmp_path), expected)
+    assert sorted((tmp_path / "blocks").iterdir()) == blocks.files(tmp_path)

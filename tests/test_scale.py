@@ -1,0 +1,82 @@
+"""The same errors on several devices, and on a Dask cluster that loses a worker."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+
+import jaxbag
+from jaxbag.cli import main
+from jaxbag.study import cluster
+from jaxbag.study.records import Record
+from jaxbag.study.store import blocks
+from tests.small_study import BLOCK, assert_same, run
+
+STUDY_FILE = """
+repetitions = 20
+curves = true
+data = {dataset = "ripley"}
+methods.vote = {rule = "vote", n_estimators = 5}
+methods.distance = {rule = "distance", n_estimators = 5}
+grid = {max_samples = [30, 60]}
+"""
+
+
+def test_four_devices_give_the_errors_of_one(tmp_path, child_environment):
+    four = child_environment | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
+    command = sys.executable, "-m", "tests.small_study", tmp_path, "350"
+    subprocess.run(command, cwd=Path(__file__).parents[1], env=four, check=True)
+    assert len(blocks.files(tmp_path)) == 2 * -(-350 // (4 * BLOCK))
+    assert_same(jaxbag.load(tmp_path), run(repetitions=350))
+
+
+def test_two_workers_give_the_same_errors_though_one_is_killed(
+    tmp_path, child_environment, monkeypatch
+):
+    expected, enter, entered = run(repetitions=6000), Record.enter, []
+    options = {"host": "127.0.0.1", "dashboard_address": None, "env": child_environment}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
+        Client(local) as client,
+    ):
+        workers = client.run(lambda: psutil.Process().pid)
+        assert len(set(workers.values())) == 2
+
+        def kill_midway(record, piece):
+            entered.append(piece)
+            if len(entered) == 20:
+                # The one that was first to get the data, if the other has not got it yet.
+                address = max(workers, key=lambda address: len(client.has_what()[address]))
+                psutil.Process(workers[address]).kill()
+            return enter(record, piece)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Record, "enter", kill_midway)
+            assert_same(run(tmp_path / "killed", client, repetitions=6000), expected)
+        assert len(entered) > 40
+        assert_same(jaxbag.load(tmp_path / "killed"), expected)
+
+        (tmp_path / "study.toml").write_text(STUDY_FILE)
+        expected, arguments = run(repetitions=20), ["run", str(tmp_path / "study.toml"), "--out"]
+        monkeypatch.setattr("jaxbag.study.runner.in_threads", None)  # nothing may run here
+        monkeypatch.setattr("jaxbag.study.study.Engine", small_blocks)
+        assert (
+            main([*arguments, str(tmp_path / "cli"), "--scheduler", local.scheduler_address]) == 0
+        )
+        assert_same(jaxbag.load(tmp_path / "cli"), expected)
+
+        monkeypatch.setattr(jaxbag, "__version__", "0.0")
+        with pytest.raises(ValueError, match="Install the same release"):
+            run(client=client)
+
+    monkeypatch.setattr(cluster, "_SECONDS_TO_CONNECT", 0.2)
+    with pytest.raises(ConnectionError, match="No Dask scheduler answers"):
+        cluster.connect(local.scheduler_address)
+
+
+def small_blocks(jobs, seed, block_size):
+    """So that the workers need not compile again."""
+    return cluster.Engine(jobs, seed, BLOCK)
