@@ -7,6 +7,7 @@ do not vectorise, and are four times as slow.
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -47,7 +48,7 @@ def _log(y: Array) -> Array:
 
 def _polynomial(coefficients: Sequence[float] | np.ndarray, x: Array) -> Array:
     """Estrin's scheme: unlike Horner's, few of its steps wait for each other."""
-    terms = list(coefficients)
+    terms: list[Any] = list(coefficients)
     while len(terms) > 1:
         pairs = [low + high * x for low, high in zip(terms[::2], terms[1::2], strict=False)]
         terms, x = pairs + terms[2 * len(pairs) :], x * x

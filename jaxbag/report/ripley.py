@@ -66,8 +66,7 @@ def _line(m: str, method: str, *figures: str) -> str:
 
 def _verdict(result: Result) -> str:
     """Whether the published figure for modified bagging is compatible with this run's mean."""
-    claimed, errors = _PUBLISHED[75, "distance"], result.errors("distance")
-    ours = errors.error[errors.max_samples == 75]
+    claimed, ours = _PUBLISHED[75, "distance"], result.errors("distance", max_samples=75).error
     # With a handful of repetitions, the standard error is too uncertain to judge by.
     refuted = len(ours) >= 10 and abs(ours.mean() - claimed) > 4 * ours.sem()
     finding = "does not hold as a mean" if refuted else "cannot be judged from so few repetitions"

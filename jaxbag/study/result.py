@@ -78,10 +78,19 @@ class Result:
         ]
         return self._cells.assign(**pd.DataFrame(lines))
 
-    def errors(self, method: str | None = None) -> pd.DataFrame:
-        """A line for each cell, repetition and method, or that one method. A failure is NaN."""
+    def errors(self, method: str | None = None, **cell: Any) -> pd.DataFrame:
+        """A line for each cell, method and repetition. A failed repetition's error is NaN.
+
+        A method and grid values, as in ``errors("vote", max_samples=75)``, select fewer lines.
+        """
+        wanted = np.ones(len(self._cells), bool)
+        for key, value in cell.items():
+            check_name("grid key", key, list(self._cells))
+            wanted &= [str(own) == str(value) for own in self._cells[key]]
+        if not wanted.any():
+            raise ValueError(f"The grid has no cell with {cell}.")
         lengths, repetitions, errors = np.zeros(len(self._records), int), [], []
-        for position in self._positions(method):
+        for position in (i for i in self._positions(method) if wanted[i // len(self.methods)]):
             totals = self._records[position].totals()
             done = np.flatnonzero(totals != MISSING)
             lengths[position], n_test = len(done), self._scales[position].n_test or 1
