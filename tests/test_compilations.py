@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jaxbag import LDA, QDA, Bagging, Logistic, Tree
-from jaxbag.ensemble import dispatch
+from jaxbag.ensemble import compiling
 from tests.problems import gaussian
 
 
@@ -65,11 +65,11 @@ def test_compilations_are_forgotten_before_they_fill_the_process(compilations, m
 
     def maps_after_fitting(d):
         LDA().fit(*gaussian(30, d, 2)[:2])
-        return dispatch._MAPS.read_bytes().count(b"\n")
+        return compiling._MAPS.read_bytes().count(b"\n")
 
     crowded = list(map(maps_after_fitting, (1, 2, 3)))[-1]
-    monkeypatch.setattr(dispatch, "_CROWDED", 0)
-    assert maps_after_fitting(1) < crowded - 100
+    monkeypatch.setattr(compiling, "_CROWDED", 0)
+    assert maps_after_fitting(4) < crowded - 100
 
 
 def test_a_learning_curve_and_prediction_batches(compilations):

@@ -2,18 +2,16 @@
 
 import contextlib
 import functools
-import gc
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
+from jaxbag.ensemble.compiling import Turn
 from jaxbag.ensemble.sizes import platform
 
 Item = TypeVar("Item")
@@ -23,8 +21,7 @@ _MOST_THREADS = 32
 _ALIGNMENT = 64
 _WORTH_PLACING = 2**20
 """A call copies fewer bytes than this sooner than ``device_put`` returns."""
-_MAPS, _MOST_MAPS = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
-_CROWDED = 0.7
+_TURN = Turn()
 _COMPILER_OPTIONS = {
     # By default XLA uses half of an AVX-512 register.
     "xla_cpu_prefer_vector_width": 512,
@@ -50,37 +47,24 @@ def kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Out
     """``jax.jit`` for functions that the host calls, whatever the user's JAX settings are."""
 
     def decorate(function: Callable[..., Outcome]) -> Callable[..., Outcome]:
-        traced = threading.Event()
-
         @functools.wraps(function)
         def trace(*args: Any, **kwargs: Any) -> Outcome:
-            traced.set()
+            _TURN.take()
             return function(*args, **kwargs)
 
         compiled = jax.jit(trace, static_argnames=static, compiler_options=_COMPILER_OPTIONS)
 
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Outcome:
-            if traced.is_set():
-                traced.clear()
-                _make_room_to_compile()
-            with engine_settings():
-                return compiled(*args, **kwargs)
+            try:
+                with engine_settings():
+                    return compiled(*args, **kwargs)
+            finally:
+                _TURN.end()
 
         return call
 
     return decorate
-
-
-def _make_room_to_compile() -> None:
-    """Forget all compilations before they crash the process.
-
-    Each takes hundreds of memory maps on a CPU, and Linux allows a process only so many.
-    """
-    with contextlib.suppress(FileNotFoundError, PermissionError):
-        if _MAPS.read_bytes().count(b"\n") > _CROWDED * int(_MOST_MAPS.read_text()):
-            jax.clear_caches()
-            gc.collect()
 
 
 def n_threads() -> int:

@@ -1,0 +1,52 @@
+"""Keeping compilations from exhausting the process's memory, or its memory maps."""
+
+import contextlib
+import ctypes
+import gc
+import sys
+import threading
+from pathlib import Path
+
+import jax
+
+_MAPS, _MOST_MAPS = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
+_CROWDED = 0.7
+_LOCK = threading.Lock()
+
+
+class Turn(threading.local):
+    """A thread's turn to compile. Each compilation takes hundreds of MiB, and several cores."""
+
+    _taken = False
+
+    def take(self) -> None:
+        """Wait until no other thread compiles."""
+        if not self._taken:
+            self._taken = _LOCK.acquire()
+
+    def end(self) -> None:
+        """Tidy up and let the next one go, if this thread has compiled."""
+        if self._taken:
+            try:
+                _make_room_to_compile()
+                _return_freed_memory()
+            finally:
+                self._taken = False
+                _LOCK.release()
+
+
+def _make_room_to_compile() -> None:
+    """Forget all compilations before they crash the process.
+
+    Each takes hundreds of memory maps on a CPU, and Linux allows a process only so many.
+    """
+    with contextlib.suppress(FileNotFoundError, PermissionError):
+        if _MAPS.read_bytes().count(b"\n") > _CROWDED * int(_MOST_MAPS.read_text()):
+            jax.clear_caches()
+            gc.collect()
+
+
+def _return_freed_memory() -> None:
+    """glibc would keep what the compilation has freed, for each thread anew."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
