@@ -57,6 +57,8 @@ SAVED = {
     "R's write.table": numbered("", "\t"),
     "R's write.table with commas": numbered(""),
     "pandas twice": numbered("Unnamed: 0,"),
+    "a title that names the target": "Heart data, ill\n" + CLEAN,
+    "a wide empty row": CLEAN.replace("no\n", "no\n,,,,,,,,\n"),
     "capitals": CLEAN.replace("ill", "ILL"),
     "columns in another order": re.sub(r"(.*),(.*)", r"\2,\1", CLEAN),
 }
@@ -88,6 +90,17 @@ def test_settings_choose_and_mend(load):
     assert "'id' counts the rows" in notes[0]
 
 
+def test_text_that_could_be_taken_for_something_else(load):
+    (X, y), _ = load('"Blood\npressure";sign;ill\n1e-04;+;ill\n3,5;-;well\n0;-;ill')
+    assert X.to_dict("list") == {"Blood pressure": [1e-4, 3.5, 0], "sign=-": [0, 1, 1]}
+    assert y.tolist() == ["ill", "well", "ill"]
+    text = "code,area,ill,,x,x\n1.1,NA,TRUE,aside\n1.10,EU,FALSE\nNA,EU,TRUE"
+    names = ["code", "area"]
+    (X, y), _ = load(text, features=names, categorical=names, missing="drop")
+    assert X.to_dict("list") == {"code=1.10": [0, 1], "area=NA": [1, 0]}
+    assert y.tolist() == ["TRUE", "FALSE"]
+
+
 def test_every_digit_is_read(load):
     values = np.random.default_rng(0).normal(size=200) * 1e-7
     (X, _), _ = load("x,ill\n" + "".join(f"{x},{x > 0}\n" for x in values))
@@ -97,9 +110,15 @@ def test_every_digit_is_read(load):
 @pytest.mark.parametrize(
     ("texts", "message"),
     [
-        ([CLEAN.replace("45", "")], "train.csv, line 3, column 'age' has a missing value.*drop"),
-        ([CLEAN.replace("Unsure", "NA")], "line 6, column 'history' has a missing value, 'NA'"),
-        ([CLEAN.replace(",no\n2", "\n2")], "line 3, column 'ill' has a missing value"),
+        (
+            [CLEAN.replace("45", "")],
+            "train.csv, line 3, column 'age' holds '', a missing value.*drop",
+        ),
+        (
+            [CLEAN.replace("Unsure", "NA")],
+            "line 6, column 'history' holds 'NA', a missing.*categorical",
+        ),
+        ([CLEAN.replace(",no\n2", "\n2")], "line 3, column 'ill' holds '', a missing value"),
         (["\n\n" + CLEAN.replace("52", "old")], "line 6, column 'age' holds 'old'.*categorical"),
         ([CLEAN, CLEAN.replace("52", "old")], "test.csv, line 4, column 'age' holds 'old'"),
         ([re.sub(r"(\d\d),([yn])", r"\1 y,\2", CLEAN)], "column 'age' holds '31 y'"),
@@ -109,7 +128,7 @@ def test_every_digit_is_read(load):
         ([CLEAN.replace("60", "6,0,0")], "line 6 has more cells"),
         ([CLEAN.replace("31", "3,1,1")], "line 2 has more cells"),
         ([CLEAN.replace("Unsure", '"Unsure')], "line 6 opens a quote"),
-        ([CLEAN.replace("60", "inf")], "line 6, column 'age' holds inf"),
+        ([CLEAN.replace("60", "inf")], "line 6, column 'age' holds 'inf'"),
         (
             [CLEAN.replace("Unsure", "absent")],
             "line 6.* 'absent', and an earlier line has 'Absent'",
@@ -117,16 +136,25 @@ def test_every_digit_is_read(load):
         ([CLEAN, CLEAN.replace("Unsure", "Other")], "test.csv, line 6.*'Other', which .* never"),
         ([CLEAN, CLEAN.replace("yes", "maybe")], "test.csv, line 2, column 'ill' holds 'maybe'"),
         ([CLEAN, CLEAN.replace("age", "ages")], "test.csv has no column 'age'.*mean 'ages'"),
-        (["Title\n" + CLEAN.replace("ill", "ills")], "no column 'ill'.*mean 'ills'.*line 2"),
-        ([CLEAN.replace("age", "size")], "two columns named 'size'"),
-        ([CLEAN.replace("age", "")], "no name for column 3"),
-        ([CLEAN.replace("yes", "no")], "holds only 'no'"),
-        (["x,ill\n1,0.5\n2,1"], "line 2, column 'ill' holds 0.5, but a target"),
+        (["Title\n" + CLEAN.replace("ill", "ills")], "line 2, has no column 'ill'.*mean 'ills'"),
+        ([CLEAN.replace("age", "size")], "2 columns named 'size'"),
+        ([CLEAN.replace("age", "")], "no name for the column after 'history'"),
+        ([CLEAN.replace("yes", "no")], "holds 'no', as does every line"),
+        (["x,ill\n1,0.5\n2,1"], "line 2, column 'ill' holds '0.5', but a target"),
         (["x,ill\n1,0\n2,1\n3,unsure"], "line 4, column 'ill' holds 'unsure'"),
         (["x,ill\nAnn,0\nBo,1\nCy,1"], "3 different texts in 3 rows.*drop"),
+        ([CLEAN.replace(",ill", ",y").replace("yes", "ill")], "line 1, has no column 'ill'"),
+        (["a;b;ill\n1;7;0;ok\n2;8;1;ok"], "line 2 has more cells than the 3"),
+        (["a;b;ill\n1.000;3,5;A\n950;4,1;B"], "'3,5', but .* holds '1.000'"),
+        (["a;ill\n1.500;A\n950;B"], "If its '.' separates thousands"),
+        ([CLEAN.replace("Unsure", "Absent.")], "an earlier line has 'Absent'"),
+        ([CLEAN.replace("33,no", "33,#VALUE!")], "line 7, column 'ill' holds '#VALUE!', a missing"),
+        ([CLEAN + CLEAN], "line 8 repeats the header"),
+        (["x,X,ill\n1,2,A\n3,4,B", "x,ill\n1,A"], "one column for 'x', 'X'"),
+        (['x,note,ill\n1,"two\nlines",A\n,b,B'], "line 4, column 'x'"),
         ([LINES[0]], "no rows under its header"),
         ([""], "no table"),
-        ([CLEAN.encode("utf-16")], "not text in the encoding"),
+        ([CLEAN.encode("utf-16")], "not text in utf-8"),
     ],
 )
 def test_faults_name_the_file_the_place_and_the_remedy(load, texts, message):

@@ -12,14 +12,27 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import jaxbag
-from jaxbag import LDA, Bagging, Holdout, Simulation, Study, populations
+from jaxbag import (
+    LDA,
+    QDA,
+    Bagging,
+    CrossValidation,
+    Holdout,
+    Logistic,
+    Simulation,
+    Study,
+    Tree,
+    populations,
+)
 from jaxbag.study import engine
-from jaxbag.study.store import blocks, pending
+from jaxbag.study.store import blocks, definition, pending, settings
 from tests.small_study import assert_same, run, study
 
 TESTS = Path(__file__).parent
+TWONORM = "9cce73d51a05ef1da5081a349e8f0de1ca33262a72507161091d3d4b16f072d8"
 
 
 def contents(folder):
@@ -92,17 +105,17 @@ def test_a_different_study_is_refused(tmp_path, ripley):
     X, y, Z, truth = ripley
     run(tmp_path)
     before = contents(tmp_path)
-    for settings, reason in [
+    for changes, reason in [
         ({"seed": 1}, "seed is 0 there, and 1 here"),
         ({"curves": False}, "curves is true there"),
         ({"members": 6}, "the method 'vote' is .*5.* there"),
         ({"rules": ["vote"]}, "the method 'distance' is .* there, and \"missing\" here"),
         ({"sizes": [30, 61]}, "its grid also has max_samples = 60"),
         ({"data": Holdout(X, y, np.nextafter(Z, 9), truth)}, "it has other data"),
-        ({"data": Holdout(*ripley, n_train=100)}, "n_train is null there, and 100 here"),
+        ({"data": Holdout(*ripley, n_train=100)}, "the design is .* there, and .*n_train=100"),
     ]:
         with pytest.raises(ValueError, match=f"holds a different study: {reason}"):
-            run(tmp_path, **settings)
+            run(tmp_path, **changes)
     assert contents(tmp_path) == before
 
     (tmp_path / "study.json").unlink()
@@ -115,14 +128,40 @@ def test_a_different_study_is_refused(tmp_path, ripley):
 def test_keys_tell_apart_what_python_calls_equal(tmp_path, monkeypatch):
     monkeypatch.setattr("jaxbag.study.runner.fill", lambda *_: None)
 
-    def store(population="twonorm", **settings):
-        Study(Simulation(population), {"a": Bagging(**settings)}).run(tmp_path)
+    def store(population="twonorm", **changes):
+        Study(Simulation(population), {"a": Bagging(**changes)}).run(tmp_path)
 
     store(max_features=1)
     store(populations.twonorm(), max_features=np.int64(1), estimator=LDA(), random_state=3)
     for other in {"max_features": 1.0}, {"max_features": 1, "population": populations.twonorm(9)}:
         with pytest.raises(ValueError, match="different study"):
             store(**other)
+    for setting in (lambda: 0), store, stats.norm(0, 1).pdf:
+        with pytest.raises(ValueError, match="cannot record"):
+            settings.plain(setting)
+
+    class Own(LDA):
+        pass
+
+    assert settings.plain(Own(n_components=1)) != settings.plain(Own(n_components=2))
+    assert settings.plain(LDA(shrinkage=0, n_components=1)) == {"class": "LDA"}
+
+
+def test_the_defaults_that_folders_leave_out_stay_as_they_are():
+    written_out = [
+        LDA(None, 0.0, "unbiased"),
+        QDA(None, 0.0, 0.0, "unbiased"),
+        Logistic(0.0, 0.0),
+        Tree(4, 1),
+        Bagging(None, 50, 1.0, 1.0, True, False, "distance", None, "data"),
+    ]
+    assert [len(settings.plain(one)) for one in written_out] == [1, 1, 1, 1, 2]
+    designs = Simulation("twonorm", 100, 2000, False), CrossValidation(np.eye(6), [0, 1] * 3, 5)
+    described = [definition._design(design) for design in designs]
+    assert described == [
+        {"class": "Simulation", "population": TWONORM},
+        {"class": "CrossValidation"},
+    ]
 
 
 def test_a_second_writer_is_refused_and_a_reader_is_not(tmp_path, monkeypatch, computed):

@@ -15,6 +15,7 @@ from jaxbag.study.designs.base import Design
 from jaxbag.study.designs.cross_validation import CrossValidation
 from jaxbag.study.designs.holdout import Holdout
 from jaxbag.study.designs.simulation import Simulation, as_population
+from jaxbag.study.store.folder import home
 
 _SIMULATION = "n_train", "n_test", "stratify_train"
 _KEYS = {
@@ -25,9 +26,16 @@ _KEYS = {
 """For each key that can name the data, those that may stand beside it."""
 
 
-def design(given: Any, folder: Path) -> tuple[Design, list[str]]:
+def design(given: Any, grid: dict[str, Any], folder: Path) -> tuple[Design, list[str]]:
     """The design, and what was done to the data in reading it."""
     data = table(given, "[data]", dict.fromkeys([*_KEYS, *sum(_KEYS.values(), ())]))
+    if not data.keys() & _KEYS and isinstance(grid.get("population"), list) and grid["population"]:
+        data["population"] = grid["population"][0]
+    data |= {
+        key: setting(key, data[key])
+        for key in (*_SIMULATION, "d", "folds", "dataset")
+        if key in data
+    }
     kinds = [key for key in _KEYS if key in data]
     if len(kinds) != 1:
         raise ValueError(
@@ -39,17 +47,17 @@ def design(given: Any, folder: Path) -> tuple[Design, list[str]]:
 
     notes: list[str] = []
     if "population" in data:
-        sized = {key: setting(data[key]) for key in _SIMULATION if key in data}
+        sized = {key: data[key] for key in _SIMULATION if key in data}
         own = as_population(population(data["population"]))
         return Simulation(
             own.with_settings(**{k: data[k] for k in ["d"] if k in data}), **sized
         ), []
     if "dataset" in data:
-        check_name("dataset", setting(data["dataset"]), ["ripley"])
+        check_name("dataset", data["dataset"], ["ripley"])
         arrays = list(datasets.ripley()[: 2 if "folds" in data else 4])
     else:
         names = [text(data[key], key) for key in ("train", "test") if key in data]
-        arrays, notes = dataset.read([folder / Path(n).expanduser() for n in names], _columns(data))
+        arrays, notes = dataset.read([folder / home(n) for n in names], _columns(data))
     return _of_arrays(arrays, data), notes
 
 
@@ -78,7 +86,7 @@ def _of_arrays(arrays: list[Any], data: dict[str, Any]) -> Design:
         if "folds" in data:
             raise ValueError("[data] has a test file, and folds for cross-validation. Remove one.")
         X, y, X_test, y_test = arrays
-        return Holdout(X, y, X_test, y_test, setting(data.get("n_train")))
+        return Holdout(X, y, X_test, y_test, data.get("n_train"))
     if "n_train" in data:
         raise ValueError("In [data], n_train needs a test set. Cross-validation takes folds.")
     return CrossValidation(*arrays, **{key: data[key] for key in ["folds"] if key in data})

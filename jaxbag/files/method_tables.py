@@ -45,13 +45,17 @@ def grid(given: Any, classes: list[Any]) -> dict[str, Any]:
 
 def _method(given: Any, title: str, grid: Mapping[str, Any], classes: list[Any]) -> Method:
     own = table(given, title)
+    for key in own.keys() - {"priors"}:
+        if isinstance(own[key], Mapping):
+            name = f"{title.removeprefix('[methods.')[:-1]}.{key}"
+            raise ValueError(f'A name with a dot needs quotes, as in [methods."{name}"].')
     learner = _learner(own, title, _OF_BAGS, classes)
     of_bag = {key: _value(key, own[key], classes) for key in _OF_BAGS if key in own}
     if "learner" in grid and (lost := [key for key in own if key not in of_bag]):
         raise ValueError(
             f"[grid] sets the learner, so {lost[0]} in {title} would be lost. Remove it."
         )
-    if "rule" in own:
+    if "rule" in own or ("rule" in grid and of_bag.keys() - {"max_memory"}):
         return Bagging(learner, **of_bag)
     for key in of_bag.keys() - {"max_memory"}:
         raise ValueError(
@@ -63,7 +67,7 @@ def _method(given: Any, title: str, grid: Mapping[str, Any], classes: list[Any])
 def _learner(
     own: dict[str, Any], title: str, others: list[str], classes: list[Any]
 ) -> SingleEstimator:
-    name = setting(own.get("learner", "lda"))
+    name = setting("learner", own.get("learner", "lda"))
     check_name(f"learner in {title}:", name, LEARNERS)
     keys = [key for key in LEARNERS[name]().get_params() if key != "n_components"]
     for key in own.keys() - {*keys, *others}:
@@ -77,4 +81,4 @@ def _value(key: str, value: Any, classes: list[Any]) -> Any:
     if key.endswith("priors") and isinstance(value, Mapping):
         labels = {str(label): label for label in classes}  # TOML's keys are all text
         return {labels.get(name, name): share for name, share in value.items()}
-    return setting(value)
+    return setting(key, value)

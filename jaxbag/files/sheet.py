@@ -1,156 +1,179 @@
-"""A CSV file as a table of numbers and text, indexed by the lines of the file."""
+"""A CSV file as named columns of text, with the line of each row."""
 
 import csv
 import itertools
 import re
-import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple
 
-import pandas as pd
+import numpy as np
 
 from jaxbag.core.checks import suggestion
 
-LARGEST_FILE = 2**32
-_LINES_FOR_TITLES, _MOST_NAMED = 50, 12
-_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
-_EVERY_DIGIT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
-_SEPARATOR = r"[,;\t|]"
+LARGEST_FILE = 2**30
+_LINES_FOR_TITLES, _MOST_NAMED = 50, 10
+_SEPARATORS = ",;\t|"
 _UNNAMED = re.compile(r"|Unnamed: [\d.]+|\.\.\.\d+|row\.names")
 """What pandas, R and readr call row numbers, also after reading and writing them again."""
+
+_Row = tuple[int, list[str]]
 
 
 class Sheet(NamedTuple):
     path: Path
-    cells: pd.DataFrame
-    """Empty cells are NaN."""
+    names: list[str]
+    cells: np.ndarray
+    """Text, with a column for each name."""
+    lines: np.ndarray
     notes: list[str]
 
-    def place(self, line: int, column: str) -> str:
-        return f"{self.path}, line {line}, column {column!r}"
-
-    def column(self, name: str, role: str) -> str:
-        """The file's own spelling of a name, whose letter case may differ."""
-        if name in self.cells:
-            return name
-        alike = [own for own in self.cells if own.casefold() == name.strip().casefold()]
-        if len(alike) != 1:
-            raise ValueError(_no_column(self.path, name, role, list(self.cells)))
+    def position(self, name: str, role: str) -> int:
+        """That of the one column of this name, or else of it in another letter case."""
+        if self.names.count(name) == 1:
+            return self.names.index(name)
+        alike = [i for i, own in enumerate(self.names) if _same(own, name)]
+        if not alike:
+            raise _no_column(self.path, name, role, self.names)
+        if len(alike) > 1:
+            raise ValueError(f"{self.path} has {len(alike)} columns named {name!r}. Rename one.")
         return alike[0]
 
 
 def read(path: Path, target: str, encoding: str) -> Sheet:
-    """The rows under the header, which is the first line that names the target."""
+    """The rows under the header, which is the line that names the target."""
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise ValueError(f"{path} is over {LARGEST_FILE >> 30} GiB. Pass it as arrays instead.")
         with path.open(encoding=encoding) as file:
-            line, names, separator = _header(file, path, target)
-            start = file.tell()
-            quoted = file.readline().startswith('"')
-            file.seek(start)
-            cells = _body(file, path, line, len(names), separator)
+            head = list(itertools.islice(file, _LINES_FOR_TITLES))
+            separator, above = _find_header(head, path, target)
+            rows = list(_rows(itertools.chain(head, file), separator))
     except OSError as error:
         raise ValueError(
             f"Cannot read {path}: {error.strerror}. A path is relative to the study file."
         ) from None
     except UnicodeError:
         raise ValueError(
-            f"{path} is not text in the encoding {encoding}. Save it as CSV in UTF-8, or name its "
-            'encoding under [data], as in encoding = "cp1252" or encoding = "utf-16".'
+            f"{path} is not text in {encoding.removesuffix('-sig')}. Save it as CSV in UTF-8. If "
+            'it is CSV already, name its encoding under [data], as in encoding = "cp1252".'
         ) from None
-    if len(longer := cells[len(names)].dropna()):
-        # R's write.table has no title for its quoted row names. Decimal commas add cells too.
-        if len(longer) < len(cells) or not cells[0].is_unique or (separator == "," and not quoted):
-            raise _too_long(path, longer.index[0], line, len(names))
-        names = ["", *names]
-    return _named(path, cells, names, line)
+    except csv.Error as error:
+        raise ValueError(f"{path} is not CSV ({error}). Look for a quote left open.") from None
+    notes = [f"{path}: what stands above the header, in line {rows[above][0]}, is left out."]
+    return _sheet(path, rows[above], rows[above + 1 :], head, separator, notes if above else [])
 
 
-def _header(file: TextIO, path: Path, target: str) -> tuple[int, list[str], str]:
-    """Its line and names, and the separator, which is whichever stands beside the target."""
-    name = f' *"? *{re.escape(target.strip())} *"? *'
-    beside = re.compile(f"(?:^|{_SEPARATOR}){name}({_SEPARATOR})|({_SEPARATOR}){name}$", re.I)
-    seen = []
-    for number, text in enumerate(itertools.islice(iter(file.readline, ""), _LINES_FOR_TITLES), 1):
-        if match := beside.search(text):
-            separator = match[1] or match[2]
-            names = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-            if sum(bool(name.strip()) for name in names) > 1:
-                return number, [name.strip() for name in names], separator
-        seen.append([name for part in re.split(_SEPARATOR, text) if (name := part.strip('" \n'))])
-    widest = max(seen, key=len, default=[])
-    if len(widest) < 2:
+def listed(values: Sequence[Any], form: Any = repr) -> str:
+    """The first few, for a message."""
+    return ", ".join(map(form, values[:_MOST_NAMED])) + ", …" * (len(values) > _MOST_NAMED)
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[_Row]:
+    """The rows that are not empty, each with its first line, and without empty cells at its end."""
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    for row in reader:
+        cells = list(map(str.strip, row))
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield line, cells
+        line = reader.line_num + 1
+
+
+def _find_header(head: list[str], path: Path, target: str) -> tuple[str, int]:
+    """The separator, and how many rows stand above the widest that has the target as a name."""
+    tables = {sep: list(_rows(head, sep)) for sep in _SEPARATORS}
+    headers = [
+        (_width(cells), -above, separator)
+        for separator, rows in tables.items()
+        for above, (_, cells) in enumerate(rows)
+        if _width(cells) > 1 and _names_target(rows, above, target)
+    ]
+    if headers:
+        _, above, separator = max(headers)
+        return separator, -above
+    rows = max(tables.values(), key=lambda rows: sum(len(cells) > 1 for _, cells in rows))
+    if (widest := max((len(cells) for _, cells in rows), default=0)) < 2:
         raise ValueError(
             f"{path} has no table in its first {_LINES_FOR_TITLES} lines. It needs a header of "
             "column names, and commas, semicolons or tabs between the columns."
         )
-    header = next(names for names in seen if len(names) >= max(len(widest) - 1, 2))
-    raise ValueError(_no_column(path, target, "the target", header, seen.index(header) + 1))
+    line, names = next(row for row in rows if len(row[1]) >= max(widest - 1, 2))
+    raise _no_column(f"{path}, line {line},", target, "the target", names)
 
 
-def _body(file: TextIO, path: Path, line: int, width: int, separator: str) -> pd.DataFrame:
-    """The rows that are not empty, with room for one column more than the header has."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", pd.errors.ParserWarning)  # or it would drop those cells
-            cells = pd.read_csv(
-                file,
-                sep=separator,
-                names=range(width + 1),
-                index_col=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                keep_default_na=False,
-                na_values=[""],
-                low_memory=False,
-                **_EVERY_DIGIT,
-            )
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        if match := re.search(r"EOF inside string starting at row (\d+)", str(error)):
-            place = f"{path}, line {line + 1 + int(match[1])}"
-            raise ValueError(f"{place} opens a quote that never closes. Close it.") from None
-        match = re.search(r"in line (\d+)", str(error))
-        raise _too_long(path, line + int(match[1] if match else 1), line, width) from None
-    cells.index += line + 1
-    for number in cells.select_dtypes(exclude="number"):
-        text = cells[number].astype(str).str.strip()
-        cells[number] = text.where(cells[number].notna() & (text != "")).astype(object)
-    return cells.dropna(how="all")
-
-
-def _named(path: Path, cells: pd.DataFrame, names: list[str], line: int) -> Sheet:
-    """The cells under their names, without row numbers and empty columns."""
-    if cells.empty:
-        raise ValueError(f"{path} has no rows under its header, in line {line}.")
-    kept, notes = {}, []
-    for number, name in enumerate(names):
-        if name in kept:
-            raise ValueError(f"{path}, line {line} has two columns named {name!r}. Rename one.")
-        if not _UNNAMED.fullmatch(name):
-            kept[name] = number
-        elif cells[number].notna().any():
-            if kept:
-                raise ValueError(
-                    f"{path}, line {line} has no name for column {number + 1}. Name or remove it."
-                )
-            notes.append(
-                f"{path}: the unnamed column {number + 1} labels the rows, and is left out."
-            )
-    table = cells[list(kept.values())].set_axis(list(kept), axis=1)
-    return Sheet(path, table.dropna(how="all"), notes)
-
-
-def _too_long(path: Path, line: int, header: int, width: int) -> ValueError:
-    return ValueError(
-        f"{path}, line {line} has more cells than the {width} of the header, in line {header}. "
-        "Name every column, quote text that holds the separator, and write numbers with a point."
+def _names_target(rows: list[_Row], index: int, target: str) -> bool:
+    """Whether the row holds the target as a column's name, and not as one of its values."""
+    cells = rows[index][1]
+    column = next((i for i, cell in enumerate(cells) if _same(cell, target)), None)
+    if column is None:
+        return False
+    signs_of_data = (
+        any(len(other) >= len(cells) - 1 and _width(other) > 1 for _, other in rows[:index]),
+        any(other[column:][:1] == [cells[column]] for _, other in rows[index + 1 :]),
+        any(re.fullmatch(r"[+-]?[\d.,]+", cell) for cell in cells),
     )
+    return sum(signs_of_data) < 2
 
 
-def _no_column(path: Path, name: str, role: str, names: list[str], line: int | None = None) -> str:
-    listed = ", ".join(map(repr, names[:_MOST_NAMED])) + ", …" * (len(names) > _MOST_NAMED)
-    return (
-        f"{path} has no column {name!r}, which is {role}.{suggestion(name, names)} "
-        f"Its header{f', in line {line},' if line else ''} has {listed}. Name one of those."
+def _sheet(
+    path: Path, header: _Row, rows: list[_Row], head: list[str], separator: str, notes: list[str]
+) -> Sheet:
+    """The rows under their names, without row numbers."""
+    names = [" ".join(name.split()) for name in header[1]]
+    if not rows:
+        raise ValueError(f"{path} has no rows under its header, in line {header[0]}.")
+    # R's write.table has no name for its row numbers, which it quotes.
+    quoted = re.match(r'"\d+"', "".join(head[rows[0][0] - 1 :][:1]))
+    if quoted and all(cells[0].isdecimal() and len(cells) == len(names) + 1 for _, cells in rows):
+        names = ["", *names]
+
+    for (line, cells), following in zip(rows, [line for line, _ in rows[1:]] + [0], strict=True):
+        spans_lines = following != line + 1
+        if spans_lines and any(
+            "\n" in one and one.count(separator) >= len(names) - 1 for one in cells
+        ):
+            raise ValueError(
+                f"{path}, line {line} opens a quote that takes in other rows. Close it."
+            )
+        if len(cells) > len(names):
+            raise ValueError(
+                f"{path}, line {line} has more cells than the {len(names)} of the header, in line "
+                f"{header[0]}. Name every column (row names by a {separator!r} at the header's "
+                "start), quote text that holds the separator, and write numbers with a point."
+            )
+        if cells == header[1]:
+            raise ValueError(f"{path}, line {line} repeats the header. Remove it.")
+        cells += [""] * (len(names) - len(cells))
+
+    table, lines = (
+        np.array([cells for _, cells in rows], object),
+        np.array([row[0] for row in rows]),
+    )
+    first = len(list(itertools.takewhile(is_unnamed, names[:-1])))
+    if table[:, :first].astype(bool).any():
+        notes = [*notes, f"{path}: the unnamed first column labels the rows, and is left out."]
+    kept = [i for i in range(first, len(names)) if names[i] or any(table[:, i])]
+    filled = table[:, first:].astype(bool).any(1)
+    return Sheet(path, [names[i] for i in kept], table[:, kept][filled], lines[filled], notes)
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether a column has no name, or one that a program gave it for want of one."""
+    return bool(_UNNAMED.fullmatch(name))
+
+
+def _width(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _same(name: str, other: str) -> bool:
+    return name.casefold().split() == other.casefold().split()
+
+
+def _no_column(place: object, name: str, role: str, names: list[str]) -> ValueError:
+    return ValueError(
+        f"{place} has no column {name!r}, which is {role}.{suggestion(name, names)} "
+        f"Its header has {listed(names)}. Name one of those."
     )

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from jaxbag.core.checks import check_flag, check_integer, check_name, suggestion
 from jaxbag.files import data_table, method_tables
 from jaxbag.files.builtin import STUDIES
-from jaxbag.files.tables import TOP_LEVEL, table
+from jaxbag.files.tables import TOP_LEVEL, setting, table
+from jaxbag.study.store.folder import home
 from jaxbag.study.study import Study
 
 FORMAT = 1
@@ -38,11 +39,12 @@ def read_study(path: str | os.PathLike[str]) -> Study:
 def read(name: str | os.PathLike[str]) -> StudyFile:
     """All that the file says, or a ``ValueError`` that names it and the fault."""
     path = STUDIES.get(name) if isinstance(name, str) else None
-    path = path or Path(name).expanduser()
+    path = path or home(name)
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        hint = suggestion(name, [*STUDIES, *map(str, path.parent.glob("*.toml"))])
+        beside = [str(other) for other in path.parent.glob("*.toml")]
+        hint = suggestion(name, STUDIES) or suggestion(f"{path.parent / path.stem}.toml", beside)
         raise ValueError(
             f"Cannot read the study file {path}: {error.strerror}.{hint} "
             f"The built-in studies are {', '.join(STUDIES)}."
@@ -65,10 +67,11 @@ def _study_file(content: dict[str, Any], folder: Path) -> StudyFile:
         raise ValueError(f"Its format is newer than {FORMAT}. Upgrade jaxbag.")
     options = table(content, "the file", [*TOP_LEVEL, *_TABLES])
     data, methods, grid = (options.pop(title, {}) for title in _TABLES)
-    design, notes = data_table.design(data, folder)
+    design, notes = data_table.design(data, table(grid, "[grid]"), folder)
     grid = method_tables.grid(grid, design.classes.tolist())
     methods = method_tables.methods(methods, grid, design.classes.tolist())
-    check_flag("curves", options.get("curves", False))
     baseline = options.pop("baseline", next(iter(methods)))
     check_name("baseline", baseline, methods)
+    options = {key: setting(key, value) for key, value in options.items()}
+    check_flag("curves", options.get("curves", False))
     return StudyFile(Study(design, methods, grid, deep_grid=True, **options), baseline, notes)

@@ -9,6 +9,10 @@ TOP_LEVEL = (
     *("format", "repetitions", "seed", "curves", "bias_variance"),
     *("target_mcse", "max_repetitions", "baseline"),
 )
+_COUNTS = {
+    *("repetitions", "max_repetitions", "bias_variance", "seed", "d", "folds"),
+    *("n_train", "n_test", "n_estimators", "max_samples", "max_features"),
+}
 
 
 def table(value: Any, title: str, known: Collection[str] | None = None) -> dict[str, Any]:
@@ -28,8 +32,11 @@ def text(value: Any, key: str) -> str:
     return value
 
 
-def setting(value: Any) -> Any:
-    """A value as Python spells it. TOML has no None, and people vary the case of names."""
+def setting(key: str, value: Any) -> Any:
+    """A value as Python spells it. TOML has no None, and people write 1e4 for a count."""
+    if key in _COUNTS and isinstance(value, float) and value > 1 and value.is_integer():
+        return int(value)
     if not isinstance(value, str):
         return value
-    return None if value.strip().lower() == "none" else value.strip().lower()
+    word = value.strip().lower()
+    return {"none": None, "true": True, "false": False}.get(word, word)

@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 
 from jaxbag.core import settings
 from jaxbag.core.checks import LARGEST_VALUE
+from jaxbag.core.digest import digest_of
 from jaxbag.estimators import validation
 from jaxbag.estimators.labels import MOST_CLASSES
 from jaxbag.populations.components import Components
@@ -72,6 +73,12 @@ def components(classes: Any, priors: Any) -> Components:
     for array in arrays:
         array.flags.writeable = False
     return Components(*arrays)
+
+
+def digest(classes: Any, own: Components) -> str:
+    """Of the covariances as they were given: machines round a Cholesky factor differently."""
+    parts = (part for one in classes for part in ([one] if isinstance(one, Gaussian) else one))
+    return digest_of(*own[:4], *(part.covariance for part in parts))
 
 
 def _shares(given: Any, count: int, name: str, what: str) -> np.ndarray:

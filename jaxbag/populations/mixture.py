@@ -44,7 +44,7 @@ class Mixture:
         name: str | None = None,
     ) -> None:
         self.components: Components = definition.components(classes, priors)
-        self.name = name
+        self.name, self.digest = name, definition.digest(classes, self.components)
         self.settings: dict[str, Any] = {}
         self._family: Callable[..., Mixture] | None = None
 

@@ -1,11 +1,16 @@
 """Any study's results as text for a terminal, and as CSV for a spreadsheet."""
 
+import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
+from jaxbag.study.designs.simulation import Simulation
 from jaxbag.study.result import Result
+from jaxbag.study.study import Study
 
+_FILES = "summary.csv", "comparisons.csv", "curves.csv", "bias_variance.csv"
 _PERCENTAGES = {
     *("error", "mcse", "bayes_error", "difference", "total_se", "total_low", "total_high"),
     *("bias", "variance", "instability", "bias_mcse", "variance_mcse", "instability_mcse"),
@@ -13,21 +18,41 @@ _PERCENTAGES = {
 _FORMULA_STARTS = "=", "+", "-", "@", "\t", "\r"
 
 
-def text(result: Result, baseline: str, fixed_data: bool, bias_variance: bool) -> str:
+def file_names(study: Study) -> list[str]:
+    """Those of the tables that the study has."""
+    has = True, len(study.methods) > 1, study.curves, study.bias_variance
+    return list(itertools.compress(_FILES, has))
+
+
+def of_study(study: Study, result: Result, baseline: str) -> dict[str, pd.DataFrame]:
+    """Those tables, by the names of their files."""
+    makers = result.summary, lambda: _paired(result, baseline), result.curves, result.bias_variance
+    return {name: makers[_FILES.index(name)]() for name in file_names(study)}
+
+
+def text(study: Study, tables: Mapping[str, pd.DataFrame], baseline: str) -> str:
     """The summary, each method against the baseline, and any bias and variance."""
-    summary = result.summary().drop(columns="bayes_mcse", errors="ignore")
-    sections = {"Test error in %, with its Monte Carlo standard error (mcse)": summary}
-    if others := [name for name in result.methods if name != baseline]:
-        paired = pd.concat(result.compare(name, baseline).assign(method=name) for name in others)
-        keys = list(summary.columns[: summary.columns.get_loc("method") + 1])
-        figures = ["difference", "mcse", *["total_se"] * fixed_data, "total_low", "total_high"]
-        title = f"Error less that of {baseline!r}, in points, with a 95% interval"
-        title += " that allows for having only these data" * fixed_data
-        sections[title] = paired.sort_index(kind="stable")[keys + figures]
-    if bias_variance:
-        parts = result.bias_variance().drop(columns="bayes_mcse")
-        sections["Error in % as Bayes error + bias + variance"] = parts
-    return "\n\n".join(f"{title}\n{_aligned(table)}" for title, table in sections.items())
+    fixed_data = not isinstance(study.data, Simulation)
+    titles = {
+        "summary.csv": "Test error in %, with its Monte Carlo standard error (mcse)",
+        "comparisons.csv": f"Error less that of {baseline!r}, in points, with a 95% interval"
+        + " that allows for having only these data" * fixed_data,
+        "bias_variance.csv": "Error in % as Bayes error + bias + variance",
+    }
+    hidden = ["bayes_mcse", "baseline", "low", "high", *["total_se"] * (not fixed_data)]
+    return "\n\n".join(
+        f"{title}\n{_aligned(tables[name].drop(columns=hidden, errors='ignore'))}"
+        for name, title in titles.items()
+        if name in tables
+    )
+
+
+def _paired(result: Result, baseline: str) -> pd.DataFrame:
+    others = {name: result.compare(name, baseline) for name in result.methods if name != baseline}
+    for name, table in others.items():
+        for title, value in ("method", name), ("baseline", baseline):
+            table.insert(table.columns.get_loc("difference"), title, value)
+    return pd.concat(others.values()).sort_index(kind="stable")
 
 
 def as_csv(table: pd.DataFrame) -> bytes:

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import logging
 import pickle
 import time
 import warnings
@@ -53,6 +54,8 @@ class Cluster:
     def task_lengths(self, repetitions: int) -> list[int]:
         """Repetitions in a task of each job: whole calls on the workers' kind of device."""
         with _explained():
+            if not self._client.nthreads():
+                logging.getLogger("jaxbag").warning("Waiting for a Dask worker to join.")
             calls = self._client.submit(Engine.calls, self._engine, pure=False).result()
             share = repetitions * len(calls) // self._window()
         return [call * min(max(share // call, 1), _MOST_CALLS_A_TASK) for call in calls]
@@ -62,7 +65,8 @@ class Cluster:
         pending: deque[Any] = deque()
         with _explained():
             for stretch in stretches:
-                pending.append(self._client.submit(_compute, self._engine, *stretch, pure=False))
+                task = _compute, self._engine, jaxbag.__version__, *stretch
+                pending.append(self._client.submit(*task, pure=False))
                 while len(pending) > self._window():
                     yield pending.popleft().result()
             while pending:
@@ -75,16 +79,21 @@ class Cluster:
 
 
 def _unpack(packed: bytes, version: str) -> Engine:
+    _check_release(version)
+    return pickle.loads(packed)
+
+
+def _compute(engine: Engine, version: str, *stretch: int) -> tuple[Stretch, list[Piece]]:
+    _check_release(version)
+    return Stretch(*stretch), engine.compute(Stretch(*stretch))
+
+
+def _check_release(version: str) -> None:
     if version != jaxbag.__version__:
         raise ValueError(
             f"A Dask worker has jaxbag {jaxbag.__version__}, and this process has {version}. "
             "Install the same release on both."
         )
-    return pickle.loads(packed)
-
-
-def _compute(engine: Engine, *stretch: int) -> tuple[Stretch, list[Piece]]:
-    return Stretch(*stretch), engine.compute(Stretch(*stretch))
 
 
 @contextlib.contextmanager
@@ -96,10 +105,10 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except (distributed.KilledWorker, CancelledError, OSError, ModuleNotFoundError) as error:
+        cause = str(error).rstrip(".") or type(error).__name__
         raise ConnectionError(
-            f"The Dask cluster could not finish: {str(error) or type(error).__name__}. Check that "
-            "it is up, and that its workers have jaxbag and enough memory. A study with a result "
-            "folder resumes when it is run again."
+            f"The Dask cluster could not finish: {cause}. Check that it is up, and that its "
+            "workers have jaxbag and enough memory. Run again to resume from a result folder."
         ) from error
 
 

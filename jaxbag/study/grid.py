@@ -99,6 +99,12 @@ def shown(grid: Grid) -> Grid:
     }
 
 
+def spelling(value: Any) -> str:
+    """What a grid's value is looked up by. It is the same once the value has been stored."""
+    as_list = isinstance(value, tuple | np.ndarray | np.generic)
+    return str(np.asarray(value).tolist() if as_list else value)
+
+
 def cells(grid: Grid) -> list[dict[str, Any]]:
     """Every combination of values, with the last key varying fastest."""
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxbag.core.checks import check_name
 from jaxbag.study import decomposition, uncertainty
-from jaxbag.study.grid import Grid, cells
+from jaxbag.study.grid import Grid, cells, spelling
 from jaxbag.study.records import FAILED, MISSING, Record, Scale
 
 
@@ -86,7 +86,7 @@ class Result:
         wanted = np.ones(len(self._cells), bool)
         for key, value in cell.items():
             check_name("grid key", key, list(self._cells))
-            wanted &= [str(own) == str(value) for own in self._cells[key]]
+            wanted &= [spelling(own) == spelling(value) for own in self._cells[key]]
         if not wanted.any():
             raise ValueError(f"The grid has no cell with {cell}.")
         lengths, repetitions, errors = np.zeros(len(self._records), int), [], []
@@ -135,7 +135,8 @@ class Result:
         return repr(self.summary()) + "\nThe study is not finished." * (not self.finished)
 
     def _require(self, name: str, setting: str) -> None:
-        if all(record.sum(name) is None for record in self._records):
+        asked = self.stored is not None and self.stored[setting]
+        if not asked and all(record.sum(name) is None for record in self._records):
             raise ValueError(
                 f"This study recorded no {setting}. Make it with Study(..., {setting}=True)."
             )

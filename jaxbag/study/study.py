@@ -134,8 +134,10 @@ class Study:
             if key not in cell and len(values) > 1:
                 raise ValueError(f"Say which cell to replay: {key} is one of {labels[key]}.")
             given = cell.get(key, values[0])
-            named = zip(values, map(str, labels[key]), strict=True)
-            chosen[key] = [{label: value for value, label in named}.get(str(given), given)]
+            named = zip(values, map(grids.spelling, labels[key]), strict=True)
+            chosen[key] = [
+                {label: value for value, label in named}.get(grids.spelling(given), given)
+            ]
         entries = grids.entries(self.data, self.methods, chosen, self.deep_grid)
         return Replay(dict(zip(self.methods, entries, strict=True)), int(self.seed), repetition)
 

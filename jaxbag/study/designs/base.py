@@ -1,7 +1,6 @@
 """What a study asks of a design on the host."""
 
 import copy
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Self
@@ -38,10 +37,6 @@ class Design(ABC):
     def scale(self) -> Scale: ...
 
     @abstractmethod
-    def digest(self) -> str:
-        """A digest of the data, or of the population."""
-
-    @abstractmethod
     def bounds(self) -> Box:
         """Roughly those of a training set."""
 
@@ -76,14 +71,9 @@ class OfOwnData(Design):
         self.training = training._replace(X=training.X.copy())
         self.classes, self.columns = training.classes, training.columns
 
+    @abstractmethod
+    def digest(self) -> str:
+        """A digest of the data."""
+
     def bounds(self) -> Box:
         return self.training.bounds
-
-
-def digest_of(*arrays: Any) -> str:
-    """SHA-256 of the arrays' shapes and values, alike on every machine."""
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(repr(np.shape(array)).encode())
-        digest.update(np.ascontiguousarray(array, "<f8").data)
-    return digest.hexdigest()

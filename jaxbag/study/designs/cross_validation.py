@@ -14,10 +14,11 @@ from jaxtyping import Array
 
 from jaxbag.core import splitmix
 from jaxbag.core.checks import check_integer
+from jaxbag.core.digest import digest_of
 from jaxbag.core.sample import gather
 from jaxbag.core.shuffle import shuffled
 from jaxbag.ensemble.resample import Urn, fill_urn
-from jaxbag.study.designs.base import OfOwnData, digest_of
+from jaxbag.study.designs.base import OfOwnData
 from jaxbag.study.records import Scale
 from jaxbag.study.source import Address, Dimensions, Rows, Source, repeating, rows_of
 

@@ -7,12 +7,13 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxbag.core import splitmix
+from jaxbag.core.digest import digest_of
 from jaxbag.core.sample import Layout
 from jaxbag.ensemble.resample import Scheme, Urn, draw, fill_urn
 from jaxbag.estimators import labels, validation
 from jaxbag.estimators.resampling import amount
 from jaxbag.estimators.validation import TrainingSet
-from jaxbag.study.designs.base import OfOwnData, digest_of
+from jaxbag.study.designs.base import OfOwnData
 from jaxbag.study.records import Scale
 from jaxbag.study.source import Address, Dimensions, Rows, Source, repeating, rows_of
 

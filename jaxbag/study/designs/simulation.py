@@ -14,7 +14,7 @@ from jaxbag.core.domain import Box
 from jaxbag.populations import Mixture
 from jaxbag.populations.components import Components
 from jaxbag.populations.presets import PRESETS
-from jaxbag.study.designs.base import Design, digest_of
+from jaxbag.study.designs.base import Design
 from jaxbag.study.records import Scale
 from jaxbag.study.source import PADDING, Address, Dimensions, Rows, repeating
 
@@ -82,9 +82,6 @@ class Simulation(Design):
         rows = int(np.clip(_BAYES_NUMBERS // self.population.d, *_BAYES_ROWS))
         return Scale(self.dimensions.n_test or None, 1, None, *self.population.bayes_error(rows))
 
-    def digest(self) -> str:
-        return population_digest(self.population)
-
     def bounds(self) -> Box:
         _, _, _, means, roots, _ = self.population.components
         reach = 3 * (roots if roots.ndim == 2 else np.linalg.norm(roots, axis=2))
@@ -106,12 +103,6 @@ def as_population(given: Any) -> Mixture:
         )
     checks.check_name("population", given, PRESETS)
     return PRESETS[given]()
-
-
-def population_digest(population: Mixture) -> str:
-    """Of twelve digits of each number: machines may round a Cholesky factor differently."""
-    parts = (np.frexp(array) for array in population.components[:-1])
-    return digest_of(*(np.ldexp(np.round(digits * 2**40), powers) + 0 for digits, powers in parts))
 
 
 @jax.tree_util.register_dataclass

@@ -1,29 +1,20 @@
 """A study as plain JSON, and how one such definition differs from another."""
 
-import dataclasses
 import hashlib
 import inspect
+import itertools
 import json
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator
-
-from jaxbag.estimators.bagging import Bagging
-from jaxbag.populations import Mixture
 from jaxbag.study import grid as grids
-from jaxbag.study.designs.base import Design
-from jaxbag.study.designs.simulation import population_digest
+from jaxbag.study.designs.base import Design, OfOwnData
 from jaxbag.study.records import Scale
+from jaxbag.study.store.settings import described, plain
 
 if TYPE_CHECKING:
     from jaxbag.study.study import Study
-
-_WITHOUT_EFFECT = {*grids.UNUSED, "max_memory", "n_components"}
 
 
 def of_study(
@@ -32,19 +23,19 @@ def of_study(
     """What the study is, and a key for each record that changes with all that its numbers do."""
     options = {"seed": int(study.seed), "curves": bool(study.curves), "bias_variance": probes}
     # Hashed once: a grid changes a design's settings or its population, but never its rows.
-    data = study.data.digest()
-    designs = {design: _design(design, data) for design in {entry.design for entry in entries}}
-    grid = {key: list(map(_shown, values)) for key, values in grids.shown(study.grid).items()}
-    places = ((cell, name) for cell in grids.cells(grid) for name in study.methods)
+    data = {"data": study.data.digest()} if isinstance(study.data, OfOwnData) else {}
+    designs = {design: _design(design) | data for design in {entry.design for entry in entries}}
     records, seen = [], Counter[str]()
-    for (cell, name), entry in zip(places, entries, strict=True):
-        settings = digest([options, designs[entry.design], name, plain(entry.method), cell])
-        seen[settings] += 1  # a grid may hold a value twice
+    for name, entry in zip(itertools.cycle(study.methods), entries):
+        settings = digest([options, designs[entry.design], name, plain(entry.method)])
+        seen[settings] += 1  # a method may be the same in several cells
         records.append({"key": digest([settings, seen[settings]])[:24], "constant": entry.constant})
     return options | {
-        "design": _design(study.data, data),
+        "target_mcse": plain(study.target_mcse),
+        "max_repetitions": int(study.max_repetitions),
+        "design": _design(study.data) | data | {"shown": repr(study.data)},
         "methods": {name: plain(method) for name, method in study.methods.items()},
-        "grid": grid,
+        "grid": {key: list(map(_shown, own)) for key, own in grids.shown(study.grid).items()},
         "cells": [scale._asdict() for scale in scales],
         "records": records,
     }
@@ -56,8 +47,11 @@ def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterato
         return
     if stored["design"].get("data") != wanted["design"].get("data"):
         yield "it has other data"
-    pairs = [(key, stored[key], wanted[key]) for key in ("seed", "curves", "bias_variance")]
-    pairs += [(key, own, wanted["design"].get(key)) for key, own in stored["design"].items()]
+    pairs: list[Any] = [
+        (key, stored[key], wanted[key]) for key in ("seed", "curves", "bias_variance")
+    ]
+    pairs.append(("the design", stored["design"]["shown"], wanted["design"]["shown"]))
+    pairs.append(("the population", *(one["design"].get("population") for one in (stored, wanted))))
     for name, own in stored["methods"].items():
         pairs.append((f"the method {name!r}", own, wanted["methods"].get(name, "missing")))
     pairs.append(("the grid's keys", sorted(stored["grid"]), sorted(wanted["grid"])))
@@ -75,51 +69,13 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def plain(value: Any) -> Any:
-    """A setting as JSON. Parameters at their defaults are left out, so that more can be added."""
-    if isinstance(value, np.generic | np.ndarray) or hasattr(value, "__array_namespace__"):
-        value = np.asarray(value).tolist()
-    if isinstance(value, float) and not math.isfinite(value):
-        return repr(value)
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, list | tuple | range):
-        return list(map(plain, value))
-    if isinstance(value, Mapping | pd.Series | pd.DataFrame):
-        return {str(key): plain(part) for key, part in value.items()}
-    if isinstance(value, Mixture):
-        return {"name": repr(value), "digest": population_digest(value)}
-    if isinstance(value, BaseEstimator):
-        return {"class": type(value).__name__} | _changed_parameters(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {"class": type(value).__name__} | plain(vars(value))
-    text = getattr(value, "__qualname__", repr(value))
-    if " at 0x" in text or "<lambda>" in text:
-        raise ValueError(
-            f"A result folder cannot record the setting {value!r}, and so could not tell it from "
-            "another. Use numbers, text, lists, dataclasses or named functions."
-        )
-    return text
-
-
-def _changed_parameters(estimator: BaseEstimator) -> dict[str, Any]:
-    given, defaults = (
-        estimator.get_params(deep=False),
-        inspect.signature(type(estimator)).parameters,
-    )
-    if isinstance(estimator, Bagging):
-        given["estimator"] = estimator.member_estimator()
-    described = {key: plain(value) for key, value in given.items() if key not in _WITHOUT_EFFECT}
-    return {key: own for key, own in described.items() if repr(own) != repr(defaults[key].default)}
-
-
-def _design(design: Design, data: str) -> dict[str, Any]:
-    settings = plain(design.settings())
-    rows = {} if "population" in settings else {"data": data}
-    return {"design": type(design).__name__} | rows | settings
+def _design(design: Design) -> dict[str, Any]:
+    """A population counts by its digest, whatever family and arguments made it."""
+    own = inspect.signature(type(design)).parameters
+    return described(design, {key: value for key, value in design.settings().items() if key in own})
 
 
 def _shown(value: Any) -> Any:
     """A grid's value as a stored table shows it."""
-    described = plain(value)
-    return repr(value) if isinstance(described, dict) and "class" in described else described
+    own = plain(value)
+    return repr(value) if isinstance(own, dict) and "class" in own else own

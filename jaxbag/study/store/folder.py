@@ -34,7 +34,15 @@ def load(folder: str | os.PathLike[str]) -> Result:
 def checked_path(folder: Any) -> Path:
     if not isinstance(folder, str | os.PathLike) or folder == "":
         raise ValueError(f"A result folder must be given as a path, not as {folder!r}.")
-    return Path(folder).expanduser()
+    return home(folder)
+
+
+def home(path: str | os.PathLike[str]) -> Path:
+    """The path with a leading ~ expanded, if that names a user."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        return Path(path)
 
 
 def read_definition(folder: Path) -> dict[str, Any] | None:
@@ -52,8 +60,8 @@ def read_definition(folder: Path) -> dict[str, Any] | None:
         if stored.pop("checksum") == _checksum(stored):
             return stored
     raise ValueError(
-        f"{path} is damaged, or not jaxbag's. Choose another folder, or remove that file and run "
-        "the same study again: its blocks are kept."
+        f"{path} is damaged, or not jaxbag's. Choose another folder. If it was jaxbag's, you "
+        "can also remove it and run the same study again, which keeps its blocks."
     )
 
 

@@ -29,6 +29,7 @@ class Writer:
         self._ceilings: dict[str, int] = {}
 
     def __enter__(self) -> Self:
+        folder.read_definition(self._path)  # so that another program's folder is left untouched
         # The system lifts this lock when its process ends, however that happens.
         self._lock = filelock.FileLock(self._path / ".lock", blocking=False)
         try:
@@ -59,14 +60,15 @@ class Writer:
     def records(self, repetitions: int) -> list[Record]:
         """What the folder has of the first so many repetitions, which it now expects."""
         self._flush()
-        expected = max(repetitions, self.definition["repetitions"])
-        self.definition = self.definition | {"repetitions": expected}
-        folder.write_definition(self._path, self.definition)
+        expected = repetitions
         records, self._ceilings = folder.empty_records(self.definition, repetitions), {}
         for key, piece in folder.pieces(self._path, _set_aside):
             if key in records and not records[key].enter(piece) and piece.stop > repetitions:
+                expected = max(expected, piece.stop)
                 # Its sums cannot be cut short. The part wanted is run again, but not stored twice.
                 self._ceilings[key] = min(piece.start, self._ceilings.get(key, piece.start))
+        self.definition = self.definition | {"repetitions": expected}
+        folder.write_definition(self._path, self.definition)
         return list(records.values())
 
     def keep(self, pieces: Mapping[int, Piece]) -> None:
@@ -89,14 +91,14 @@ class Writer:
         else:
             found = {key for path in blocks.files(self._path) for key, _ in blocks.read(path) or ()}
             reason = None if found <= set(self._keys) else "its blocks belong to another"
-            stored = {"repetitions": 0, "versions": []}
+            stored = {"versions": []}
         if reason:
             raise ValueError(
                 f"{self._path} holds a different study: {reason}. Choose another folder. "
                 "A stored study can only gain repetitions, methods and grid values."
             )
         versions = stored["versions"] + [_versions()] * (_versions() not in stored["versions"])
-        head = {"format": folder.FORMAT, "repetitions": stored["repetitions"], "versions": versions}
+        head = {"format": folder.FORMAT, "versions": versions}
         self.definition = head | self.definition
         for place in self._path, self._path / blocks.FOLDER:
             atomic.remove_unfinished(place)
