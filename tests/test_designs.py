@@ -1,5 +1,7 @@
 """Each design against ordinary estimators, scikit-learn and closed forms."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,7 +22,7 @@ from jaxbag import (
     populations,
 )
 from jaxbag.populations import Gaussian, Mixture
-from jaxbag.study import grid, plan
+from jaxbag.study import cells, grid, plan
 from tests.problems import gaussian
 
 
@@ -106,7 +108,7 @@ def test_two_single_models_differ_by_a_paired_t_test_over_the_rows(ripley):
 @pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
 def test_a_simulated_training_set_may_lack_classes():
     population = Mixture([Gaussian([k, k % 2]) for k in range(3)], [0.08, 0.77, 0.15])
-    learner = LDA([0.3, 0.4, 0.3])
+    learner = LDA([0.3, 0.4, 0.3], n_components=2)
     methods = {
         rule: Bagging(learner, 5, 8, bootstrap=False, stratify=True, rule=rule)
         for rule in ("average", "vote")
@@ -214,12 +216,40 @@ def test_a_grid_reaches_the_population_the_design_and_the_learners():
     assert designs == [
         f"{name}d={d})" for name in ("spheres(delta=3, ", "twonorm(") for d in (3, 4)
     ]
-    assert grid.shown(study.grid)["population"] == ["spheres(delta=3)", "twonorm"]
+    assert cells.shown(study.grid)["population"] == ["spheres(delta=3)", "twonorm"]
     assert entries_of(study)[1].recipe.scheme.m == [15]
     assert [entry.recipe.learner.shrinkage for entry in entries_of(study)[:2]] == [0.5, 0]
     deep = Study(Simulation("ripley"), methods, keys | {"learner": [QDA()]}, deep_grid=True)
     single, bag = (entry.method for entry in entries_of(deep)[:2])
     assert repr(single) == repr(bag.estimator) == "QDA(shrinkage=0.5)"
+
+
+def test_cells_are_found_as_users_name_them():
+    keys = {"shrinkage": list(np.linspace(0, 1, 11)), "max_samples": [0.5, 1.0, 75], "d": [3]}
+    keys |= {"population": [populations.twonorm(), spheres()], "priors": [None, [0.5, 0.5]]}
+    for key, given, position in [
+        ("shrinkage", 0.3, 3),
+        ("shrinkage", 1, 10),
+        ("max_samples", 75.0, 2),
+        ("population", populations.twonorm(5), 0),
+        ("population", "spheres(delta=2.0)", 1),
+        ("priors", (0.5, 0.5), 1),
+    ]:
+        assert cells.positions(keys, key, given) == [position]
+    for key, given in ("shrinkage", 0.77), ("max_samples", 1), ("population", "duin"):
+        with pytest.raises(ValueError, match=f"no cell with {key}={given}. Its {key} is one of"):
+            cells.positions(keys, key, given)
+
+
+@pytest.mark.parametrize("peek", [lambda data: data.X.mean(), lambda data: data.y.mean()])
+def test_a_learner_cannot_see_values_that_the_design_varies(ripley, peek):
+    class Peeking(LDA):
+        def learner(self, data):
+            return replace(super().learner(data), shrinkage=peek(data))
+
+    Study(Holdout(*ripley), {"own": Peeking()})
+    with pytest.raises(ValueError, match="depends on the values of X or y"):
+        Study(CrossValidation(*ripley[:2]), {"own": Peeking()})
 
 
 def test_a_hundred_cells_share_a_few_shapes(ripley):
@@ -251,7 +281,7 @@ def test_a_hundred_cells_share_a_few_shapes(ripley):
         (lambda data: Study(Holdout(*data), {"a": LDA()}).run(client="tcp"), "client must"),
         (
             lambda data: Study(Holdout(*data), {"a": LDA()}, {"n_train": [9, 20]}).replay(0),
-            r"n_train is one of \[9, 20\]",
+            "n_train is one of 9, 20",
         ),
         (
             lambda data: Study(

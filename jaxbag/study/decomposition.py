@@ -20,9 +20,10 @@ PARTS = "bias", "variance", "instability"
 def estimates(record: Record, baseline: Record | None) -> np.ndarray:
     """Each part and then its standard error: of the record, or of it less the baseline."""
     parts = _parts(record) - (0 if baseline is None else _parts(baseline))
-    whole, jackknifed = parts[0], parts[1:].mean(2)
-    groups, probes = len(jackknifed), whole.shape[1]
-    variance = (groups - 1) * jackknifed.var(0) + whole.var(1) / max(probes - 1, 1)
+    whole, jackknifed, probes = parts[0], parts[1:], parts.shape[2]
+    # Noise that differs from probe to probe is in their own variance, and is not counted twice.
+    common = (GROUPS - 1) * (jackknifed.mean(2).var(0) - jackknifed.var(0).mean(1) / probes)
+    variance = whole.var(1) / max(probes - 1, 1) + np.maximum(common, 0)
     return np.column_stack([whole.mean(1), np.sqrt(variance)]).ravel()
 
 

@@ -1,8 +1,7 @@
-"""A grid's cells, and the design and each method's settings within a cell."""
+"""A grid's keys, and the design and each method's settings within each of its cells."""
 
-import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,14 +16,13 @@ from jaxbag.estimators import memory, planning
 from jaxbag.estimators.bagging import Bagging, Recipe
 from jaxbag.estimators.base import SingleEstimator, checked_learner
 from jaxbag.estimators.validation import TrainingSet
-from jaxbag.populations import Mixture
 from jaxbag.rules import rule_for
 from jaxbag.rules.average import Average
 from jaxbag.rules.distance import Distance
+from jaxbag.study.cells import Grid, cells, shown
 from jaxbag.study.designs.base import Design
 
 Method = Bagging | SingleEstimator
-Grid = dict[str, list[Any]]
 MOST_CELLS = 100_000
 UNUSED = {"random_state": "the study's seed draws all", "oob_score": "a study scores test rows"}
 
@@ -91,25 +89,6 @@ def checked_grid(grid: Any, design: Design, methods: Mapping[str, Method], deep:
     return checked
 
 
-def shown(grid: Grid) -> Grid:
-    """The grid as tables show it, with each population as its name."""
-    return {
-        key: [value.label(grid) if isinstance(value, Mixture) else value for value in values]
-        for key, values in grid.items()
-    }
-
-
-def spelling(value: Any) -> str:
-    """What a grid's value is looked up by. It is the same once the value has been stored."""
-    as_list = isinstance(value, tuple | np.ndarray | np.generic)
-    return str(np.asarray(value).tolist() if as_list else value)
-
-
-def cells(grid: Grid) -> list[dict[str, Any]]:
-    """Every combination of values, with the last key varying fastest."""
-    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-
-
 def entries(design: Design, methods: Mapping[str, Method], grid: Grid, deep: bool) -> list[Entry]:
     """Each method in each cell. Cells that do not differ in their design share one."""
     keys = set(design.settings())
@@ -158,15 +137,32 @@ def _parameters(method: Method, deep: bool) -> dict[str, str]:
 def _entry(design: Design, examples: Mapping[int, TrainingSet], method: Method) -> Entry:
     recipes = {n: _recipe(method, data) for n, data in examples.items()}
     recipe = recipes[max(recipes)]
-    if any(np.isnan(leaf).any() for leaf in jax.tree.leaves(recipe.learner)):
-        raise ValueError(
-            "its learner has a setting that is NaN. Where the training set varies, learner(data) "
-            "sees its shape alone: work out what depends on the values in the learner's fit."
-        )
+    if design.varies:
+        _check_blind_to_values(method, examples[max(examples)], recipe)
     if recipe.scheme is not None:
         rows = np.array([recipes[n].scheme.m for n in design.training_sizes()])
         recipe = recipe._replace(scheme=replace(recipe.scheme, m=rows))
     return Entry(design, method, recipe if design.dimensions.n_test else _linear(recipe, method))
+
+
+def _check_blind_to_values(method: Method, example: TrainingSet, recipe: Recipe) -> None:
+    """One learner serves all training sets, so another of the same shape must give the same."""
+    other = example._replace(
+        X=np.broadcast_to(1.0, example.X.shape),
+        y=np.minimum(np.arange(len(example.y)), len(example.classes) - 1),
+    )
+    estimator = method.member_estimator() if isinstance(method, Bagging) else method
+    if fingerprint(estimator.learner(other)) != fingerprint(recipe.learner):
+        raise ValueError(
+            "its learner(data) depends on the values of X or y, and this design varies them. "
+            "Work that out in the learner's fit, from its sample."
+        )
+
+
+def fingerprint(settings: Any) -> Hashable:
+    """Equal for pytrees that are equal."""
+    leaves, structure = jax.tree.flatten(settings)
+    return structure, tuple(np.asarray(leaf).tobytes() for leaf in leaves)
 
 
 def _recipe(method: Method, data: TrainingSet) -> Recipe:

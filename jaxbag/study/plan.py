@@ -13,7 +13,7 @@ from jaxbag.core.protocols import HasBoundary
 from jaxbag.core.tiles import even_tiles
 from jaxbag.ensemble import sizes
 from jaxbag.study.designs.holdout import Holdout
-from jaxbag.study.grid import Entry
+from jaxbag.study.grid import Entry, fingerprint
 from jaxbag.study.kernel import Inputs, Shape
 
 _COMPILATION = 2**35
@@ -37,14 +37,14 @@ def plan(entries: Mapping[int, Entry], repetitions: int, curves: bool, probes: i
     groups: dict[Hashable, dict[int, Entry]] = defaultdict(dict)
     for position, entry in entries.items():
         learner, n_members, scheme, _, _ = entry.recipe
-        groups[entry.design, _fingerprint((learner, n_members, scheme))][position] = entry
+        groups[entry.design, fingerprint((learner, n_members, scheme))][position] = entry
     sources = {design: design.source() for design in {entry.design for entry in entries.values()}}
     return _padded([_job(group, sources, curves, probes) for group in groups.values()], repetitions)
 
 
 def _job(entries: dict[int, Entry], sources: Mapping[Any, Any], curves: bool, probes: int) -> Job:
     keys = {
-        i: (entry.recipe.rule, _fingerprint(entry.recipe.domain)) for i, entry in entries.items()
+        i: (entry.recipe.rule, fingerprint(entry.recipe.domain)) for i, entry in entries.items()
     }
     distinct = {key: entries[i].recipe for i, key in keys.items()}
     rules, domains = zip(*((r.rule, r.domain) for r in distinct.values()), strict=True)
@@ -59,11 +59,6 @@ def _job(entries: dict[int, Entry], sources: Mapping[Any, Any], curves: bool, pr
         {position: list(distinct).index(key) for position, key in keys.items()},
         first.constant,
     )
-
-
-def _fingerprint(settings: Any) -> Hashable:
-    leaves, structure = jax.tree.flatten(settings)
-    return structure, tuple(np.asarray(leaf).tobytes() for leaf in leaves)
 
 
 def _padded(jobs: Sequence[Job], repetitions: int) -> list[Job]:

@@ -14,6 +14,7 @@ from jaxbag.core.protocols import Rule
 from jaxbag.ensemble.combine import Committee, Ensemble
 from jaxbag.ensemble.dispatch import kernel
 from jaxbag.estimators.bagging import Bagging
+from jaxbag.estimators.lda import LDA
 from jaxbag.study import scoring
 from jaxbag.study.designs.base import Design
 from jaxbag.study.grid import Entry, Method
@@ -99,11 +100,16 @@ def _seeded(method: Method, design: Design, y: np.ndarray, address: Address) -> 
         seed = splitmix.skipping(address.seed, address.counter)
         method.set_params(random_state=seed, oob_score=False)
     if len(set(y.tolist())) < len(design.classes):
-        # Only priors that are labelled may name a class that the rows lack.
-        for key, priors in method.get_params().items():
-            if key.endswith("priors") and isinstance(priors, list | tuple | np.ndarray):
-                method.set_params(**{key: dict(zip(design.classes.tolist(), priors, strict=True))})
+        _allow_fewer_classes(method.estimator if isinstance(method, Bagging) else method, design)
     return method
+
+
+def _allow_fewer_classes(estimator: Any, design: Design) -> None:
+    # Only priors that are labelled may name a class that the rows lack.
+    if isinstance(getattr(estimator, "priors", None), list | tuple | np.ndarray):
+        estimator.priors = dict(zip(design.classes.tolist(), estimator.priors, strict=True))
+    if type(estimator) is LDA:
+        estimator.n_components = None
 
 
 @kernel("dimensions")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxbag.core.checks import check_name
 from jaxbag.study import decomposition, uncertainty
-from jaxbag.study.grid import Grid, cells, spelling
+from jaxbag.study.cells import Grid, cells, positions
 from jaxbag.study.records import FAILED, MISSING, Record, Scale
 
 
@@ -38,7 +38,7 @@ class Result:
             index=range(len(all_cells)),
         )
         self.methods, self.repetitions, self.stored = list(methods), records[0].repetitions, stored
-        self._records = list(records)
+        self._grid, self._records = grid, list(records)
         self._scales = [record.scale for record in records]
 
     @property
@@ -83,12 +83,9 @@ class Result:
 
         A method and grid values, as in ``errors("vote", max_samples=75)``, select fewer lines.
         """
-        wanted = np.ones(len(self._cells), bool)
-        for key, value in cell.items():
-            check_name("grid key", key, list(self._cells))
-            wanted &= [spelling(own) == spelling(value) for own in self._cells[key]]
-        if not wanted.any():
-            raise ValueError(f"The grid has no cell with {cell}.")
+        chosen = {key: positions(self._grid, key, value) for key, value in cell.items()}
+        places = cells({key: list(range(len(values))) for key, values in self._grid.items()})
+        wanted = [all(place[key] in chosen[key] for key in chosen) for place in places]
         lengths, repetitions, errors = np.zeros(len(self._records), int), [], []
         for position in (i for i in self._positions(method) if wanted[i // len(self.methods)]):
             totals = self._records[position].totals()

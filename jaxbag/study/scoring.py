@@ -16,7 +16,7 @@ from jaxbag.populations.components import Components
 from jaxbag.study.source import PADDING, Rows
 
 _EXACT_BITS = 32
-"""An exact error keeps this many, so that rounding, which differs between devices, is hidden."""
+"""An exact error keeps this many, so that rounding, which varies by device, seldom shows."""
 
 
 class Judge(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxbag.core import checks, settings
-from jaxbag.study import cluster, limits, runner
+from jaxbag.study import cells, cluster, limits, runner
 from jaxbag.study import grid as grids
 from jaxbag.study.designs.base import Design
 from jaxbag.study.designs.simulation import Simulation
@@ -114,9 +114,9 @@ class Study:
                     keep = writer.keep if writer else None
                     runner.fill(records, engine, keep, client, progress)
                 stored = writer.definition if writer else None
-                result = Result(grids.shown(self.grid), list(self.methods), records, stored)
+                result = Result(cells.shown(self.grid), list(self.methods), records, stored)
                 repetitions = self._next_stage(result, limits.most_repetitions(entries))
-        warn_of_failures(list(self.methods), records)
+        warn_of_failures(list(self.methods), entries, records)
         return result
 
     def replay(self, repetition: int, **cell: Any) -> Replay:
@@ -127,17 +127,11 @@ class Study:
         """
         self._entries()
         repetition = checks.check_integer("repetition", repetition, 0, limits.MOST_ERRORS)
-        for key in cell:
-            checks.check_name("grid key", key, self.grid)
-        chosen, labels = {}, grids.shown(self.grid)
         for key, values in self.grid.items():
             if key not in cell and len(values) > 1:
-                raise ValueError(f"Say which cell to replay: {key} is one of {labels[key]}.")
-            given = cell.get(key, values[0])
-            named = zip(values, map(grids.spelling, labels[key]), strict=True)
-            chosen[key] = [
-                {label: value for value, label in named}.get(grids.spelling(given), given)
-            ]
+                raise ValueError(f"Say which cell to replay. {cells.choices(self.grid, key)}")
+        places = {key: cells.positions(self.grid, key, value)[0] for key, value in cell.items()}
+        chosen = {key: [values[places.get(key, 0)]] for key, values in self.grid.items()}
         entries = grids.entries(self.data, self.methods, chosen, self.deep_grid)
         return Replay(dict(zip(self.methods, entries, strict=True)), int(self.seed), repetition)
 

@@ -11,7 +11,7 @@ from jaxtyping import Array
 
 from jaxbag.core import checks
 from jaxbag.core.domain import Box
-from jaxbag.populations import Mixture
+from jaxbag.populations import BayesError, Mixture
 from jaxbag.populations.components import Components
 from jaxbag.populations.presets import PRESETS
 from jaxbag.study.designs.base import Design
@@ -40,6 +40,7 @@ class Simulation(Design):
         n_test: int | Literal["exact"] = 2000,
         stratify_train: bool = False,
     ) -> None:
+        self._bayes_errors: dict[str, BayesError] = {}  # which a grid's copies share
         self._set(
             population=population, n_train=n_train, n_test=n_test, stratify_train=stratify_train
         )
@@ -79,8 +80,11 @@ class Simulation(Design):
         return Population(self.population.components, n, n_test, self._stratify)
 
     def scale(self) -> Scale:
-        rows = int(np.clip(_BAYES_NUMBERS // self.population.d, *_BAYES_ROWS))
-        return Scale(self.dimensions.n_test or None, 1, None, *self.population.bayes_error(rows))
+        population, known = self.population, self._bayes_errors
+        if population.digest not in known:
+            rows = int(np.clip(_BAYES_NUMBERS // population.d, *_BAYES_ROWS))
+            known[population.digest] = population.bayes_error(rows)
+        return Scale(self.dimensions.n_test or None, 1, None, *known[population.digest])
 
     def bounds(self) -> Box:
         _, _, _, means, roots, _ = self.population.components

@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from jaxbag.study import grid as grids
+from jaxbag.study.cells import shown
 from jaxbag.study.designs.base import Design, OfOwnData
+from jaxbag.study.grid import Entry
 from jaxbag.study.records import Scale
 from jaxbag.study.store.settings import described, plain
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def of_study(
-    study: "Study", entries: Sequence[grids.Entry], scales: Sequence[Scale], probes: int
+    study: "Study", entries: Sequence[Entry], scales: Sequence[Scale], probes: int
 ) -> dict[str, Any]:
     """What the study is, and a key for each record that changes with all that its numbers do."""
     options = {"seed": int(study.seed), "curves": bool(study.curves), "bias_variance": probes}
@@ -35,7 +36,7 @@ def of_study(
         "max_repetitions": int(study.max_repetitions),
         "design": _design(study.data) | data | {"shown": repr(study.data)},
         "methods": {name: plain(method) for name, method in study.methods.items()},
-        "grid": {key: list(map(_shown, own)) for key, own in grids.shown(study.grid).items()},
+        "grid": {key: list(map(_stored, own)) for key, own in shown(study.grid).items()},
         "cells": [scale._asdict() for scale in scales],
         "records": records,
     }
@@ -75,7 +76,7 @@ def _design(design: Design) -> dict[str, Any]:
     return described(design, {key: value for key, value in design.settings().items() if key in own})
 
 
-def _shown(value: Any) -> Any:
+def _stored(value: Any) -> Any:
     """A grid's value as a stored table shows it."""
     own = plain(value)
     return repr(value) if isinstance(own, dict) and "class" in own else own

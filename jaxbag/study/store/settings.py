@@ -16,9 +16,9 @@ from sklearn.base import BaseEstimator
 
 from jaxbag.estimators.bagging import Bagging
 from jaxbag.populations import Mixture
+from jaxbag.study.cells import COUNT_OR_FRACTION
 
 _WITHOUT_EFFECT = {"random_state", "oob_score", "max_memory", "n_components"}
-_COUNT_OR_FRACTION = {"max_samples", "max_features", "n_train"}
 
 
 def plain(value: Any) -> Any:
@@ -57,7 +57,7 @@ def described(owner: object, parameters: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in parameters.items():
         default = signature[key].default if key in signature else inspect.Parameter.empty
         own = plain(value)
-        if ours and key not in _COUNT_OR_FRACTION:
+        if ours and key not in COUNT_OR_FRACTION:
             own, default = _whole(own), _whole(default)
         if repr(own) != repr(default):
             changed[key] = own
