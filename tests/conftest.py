@@ -10,7 +10,8 @@ from jaxbag import datasets
 
 # Otherwise the first test process takes most of a GPU's memory, and the others find none.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-
+# Splitting a compilation between cores only adds a tenth to its work where all are busy.
+os.environ.setdefault("XLA_FLAGS", "--xla_cpu_parallel_codegen_split_count=1")
 # Tracing makes millions of objects, and searching them for garbage took a twentieth of the time.
 gc.set_threshold(100_000, 20, 20)
 

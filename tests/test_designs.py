@@ -241,7 +241,7 @@ def test_cells_are_found_as_users_name_them():
             cells.positions(keys, key, given)
 
 
-@pytest.mark.parametrize("peek", [lambda data: data.X.mean(), lambda data: data.y.mean()])
+@pytest.mark.parametrize("peek", [lambda data: 1 / (1 + data.X.std()), lambda data: data.y.mean()])
 def test_a_learner_cannot_see_values_that_the_design_varies(ripley, peek):
     class Peeking(LDA):
         def learner(self, data):

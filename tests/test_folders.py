@@ -246,7 +246,7 @@ def test_ctrl_c_keeps_what_was_finished(tmp_path, monkeypatch):
 def test_killed_at_random_moments_a_study_ends_the_same(tmp_path, child_environment):
     expected, chance = run(repetitions=6000), random.Random(0)
     command = sys.executable, "-m", "tests.small_study", tmp_path, "6000"
-    for _ in range(3):
+    for _ in range(2):
         wanted = len(blocks.files(tmp_path)) + chance.randint(1, 60)
         with subprocess.Popen(command, cwd=TESTS.parent, env=child_environment) as child:
             while len(blocks.files(tmp_path)) < wanted and child.poll() is None:

@@ -25,6 +25,7 @@ from jaxbag import (
     reference,
 )
 from jaxbag.study import engine
+from tests import small_study
 from tests.problems import COMBINATIONS, TWINS, A, gaussian
 
 # Mean error in %, from 20,000 repetitions of an independent NumPy program, to about 0.0015.
@@ -166,20 +167,20 @@ def test_a_large_test_set_is_counted_whole():
         result.curves()
 
 
-def test_blocks_and_additions_change_no_earlier_number(ripley):
-    def run(repetitions=40, n_estimators=12, sizes=(30,), others=(), seed=1, **options):
-        methods = {name: Bagging(None, n_estimators, rule=name) for name in (*others, "distance")}
-        study = Study(Holdout(*ripley), methods, {"max_samples": sizes}, repetitions, seed, True)
-        result = study.run(**options)
-        wanted = "method == 'distance' and max_samples == 30"
+def test_blocks_and_additions_change_no_earlier_number():
+    def run(block_size=small_study.BLOCK, repetitions=40, sizes=(60,), **settings):
+        study = small_study.study(repetitions, sizes, **settings)
+        result = study.run(block_size=block_size)
+        wanted = "method == 'vote' and max_samples == 60"
         return [table.query(wanted).error.tolist() for table in (result.errors(), result.curves())]
 
     errors, curve = run()
     assert len(set(errors)) > 5
-    assert run(block_size=1) == run(block_size=17) == [errors, curve]
-    assert run(sizes=(80, 30), others=["vote"]) == [errors, curve]
+    assert (
+        run(block_size=None, rules=["vote"]) == run(block_size=1, sizes=(80, 60)) == [errors, curve]
+    )
     assert run(repetitions=3000)[0][:40] == errors
-    assert run(n_estimators=20)[1][:12] == curve
+    assert run(members=20, rules=["vote"])[1][:5] == curve
     assert run(seed=2)[0] != errors
 
 
@@ -242,13 +243,12 @@ def test_ctrl_c_does_not_wait_for_blocks_under_way(ripley, monkeypatch):
         signal.signal(signal.SIGINT, previous)
 
 
-def test_the_progress_bar_counts_repetitions(ripley, capsys, monkeypatch):
+def test_the_progress_bar_counts_repetitions(capsys, monkeypatch):
     run_block = engine.run_block
-    monkeypatch.setattr(engine, "run_block", lambda *a: time.sleep(0.7) or run_block(*a))
-    study = Study(Holdout(*ripley), {"lda": LDA(), "bag": Bagging(None, 3)}, repetitions=6)
-    study.run()
-    assert "/6 [" in capsys.readouterr().err
-    study.run(progress=False)
+    monkeypatch.setattr(engine, "run_block", lambda *a: time.sleep(0.6) or run_block(*a))
+    small_study.study(20).run(block_size=small_study.BLOCK)
+    assert "/40 [" in capsys.readouterr().err
+    small_study.run(repetitions=20)
     assert not capsys.readouterr().err
 
 
@@ -258,9 +258,9 @@ def test_the_progress_bar_counts_repetitions(ripley, capsys, monkeypatch):
     ids=str,
 )
 def test_a_study_honours_every_setting_of_its_methods(settings):
-    X, y, Z, truth = gaussian(60, 8, 3, n_test=400)
+    X, y, Z, truth = gaussian(60, 5, 2, n_test=400)
     bag = Bagging(n_estimators=9, max_samples=11).set_params(**settings)
-    methods = {"lda": LDA([0.6, 0.2, 0.2], covariance="mle"), "bag": bag}
+    methods = {"lda": LDA([0.6, 0.4], covariance="mle"), "bag": bag}
     grid = {"estimator__shrinkage": [0.1, 0.9], "shrinkage": ["auto"]}
     errors = Study(Holdout(X, y, Z, truth), methods, grid, repetitions=1, seed=4).run().errors()
     expected = [

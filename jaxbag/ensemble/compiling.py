@@ -5,12 +5,15 @@ import ctypes
 import gc
 import sys
 import threading
+import time
 from pathlib import Path
 
 import jax
 
 _MAPS, _MOST_MAPS = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
 _CROWDED = 0.7
+_LONG_COMPILATION = 1
+"""In seconds. A shorter one frees too little to be worth returning."""
 _LOCK = threading.Lock()
 
 
@@ -22,14 +25,15 @@ class Turn(threading.local):
     def take(self) -> None:
         """Wait until no other thread compiles."""
         if not self._taken:
-            self._taken = _LOCK.acquire()
+            self._taken, self._since = _LOCK.acquire(), time.monotonic()
 
     def end(self) -> None:
         """Tidy up and let the next one go, if this thread has compiled."""
         if self._taken:
             try:
                 _make_room_to_compile()
-                _return_freed_memory()
+                if time.monotonic() - self._since > _LONG_COMPILATION:
+                    _return_freed_memory()
             finally:
                 self._taken = False
                 _LOCK.release()

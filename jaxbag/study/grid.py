@@ -123,7 +123,9 @@ def in_cell(method: Method, cell: Mapping[str, Any], deep: bool) -> Method:
 
 def _learner(given: Any) -> SingleEstimator:
     if not isinstance(given, SingleEstimator):
-        raise ValueError(f"estimator must be a jaxbag learner, such as LDA(), not {given!r}.")
+        raise ValueError(
+            f"estimator must be a jaxbag learner, such as jaxbag.LDA(), not {given!r}."
+        )
     return clone(given)
 
 
@@ -148,7 +150,7 @@ def _entry(design: Design, examples: Mapping[int, TrainingSet], method: Method) 
 def _check_blind_to_values(method: Method, example: TrainingSet, recipe: Recipe) -> None:
     """One learner serves all training sets, so another of the same shape must give the same."""
     other = example._replace(
-        X=np.broadcast_to(1.0, example.X.shape),
+        X=np.broadcast_to(np.arange(len(example.y), dtype=float)[:, None], example.X.shape),
         y=np.minimum(np.arange(len(example.y)), len(example.classes) - 1),
     )
     estimator = method.member_estimator() if isinstance(method, Bagging) else method

@@ -50,8 +50,8 @@ class Design(ABC):
         return np.array([self.dimensions.n])
 
     def example(self, n: int) -> TrainingSet:
-        """A training set to check settings against. It has no values, so that none can leak."""
-        X = np.broadcast_to(np.nan, (n, self.dimensions.d))
+        """A training set to check settings against. Its values are made up, so that none can leak."""
+        X = np.broadcast_to(0.0, (n, self.dimensions.d))
         y = np.arange(n, dtype=np.int32) % len(self.classes)
         return TrainingSet(X, y, self.classes, self.bounds(), None, None, self.columns, 0)
 
