@@ -54,7 +54,7 @@ def run(options: argparse.Namespace) -> None:
             atomic.write(folder / name, content)
     finally:
         print(text, flush=True)
-    print(f"\nWrote {' and '.join(names)} to {folder}")
+    print(f"\nWrote {', '.join(names)} to {folder}")
 
 
 def _client(address: str | None) -> Any:
