@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxbag import datasets, extend, functional, populations, reference
+    from jaxbag import datasets, extend, functional, plots, populations, reference
     from jaxbag.core.status import Status
     from jaxbag.estimators.bagging import Bagging
     from jaxbag.estimators.failures import FailedMembersWarning
@@ -40,6 +40,7 @@ __all__ = [
     "extend",
     "functional",
     "load",
+    "plots",
     "populations",
     "read_study",
     "reference",

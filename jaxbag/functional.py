@@ -159,7 +159,9 @@ def distance_weights(
     ensemble: Ensemble, X: ArrayLike, metric: str | None = None, domain: Any = "data"
 ) -> Float[Array, "B n"]:
     """The chapter's D_b(z) for each member and row. A failed member weighs 0."""
-    return _apply(_weights, jnp.nan, *_arguments(ensemble, X, "distance", metric, domain)).T
+    return _apply(
+        predictions.distance_weights, jnp.nan, *_arguments(ensemble, X, "distance", metric, domain)
+    ).T
 
 
 _draw = jax.jit(resample.draw)
@@ -209,15 +211,6 @@ def _apply(
 def _stages(rule: Rule, ensemble: Ensemble, domain: Box | None, X: Array) -> Array:
     started = rule.admits(ensemble.models).cumsum() > 0
     return jnp.where(started[None], predictions.stages(rule, ensemble, domain, X), -1)
-
-
-def _weights(rule: Any, ensemble: Ensemble, domain: Box | None, X: Array) -> Array:
-    rows = ensemble.queries(X, domain)
-
-    def of(model: Any) -> Array:
-        return jnp.where(rule.admits(model), rule.weights(ensemble.learner, model, rows), 0.0)
-
-    return jax.vmap(of, out_axes=1)(ensemble.models)
 
 
 def _arguments(

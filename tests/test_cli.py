@@ -41,7 +41,8 @@ def test_the_wheel_runs_the_study_outside_the_checkout(tmp_path, child_environme
     output = python("-m", "jaxbag", "run", "ripley", "--repetitions", "200", **options).stdout
     folder = tmp_path / "results" / "ripley-200"
     written = sorted(file.name for file in folder.glob("[!.]*"))
-    assert written == ["blocks", "figure5.png", "study.json", "summary.csv"]
+    tables = ["comparisons.csv", "curves.csv", "summary.csv"]
+    assert written == sorted(["blocks", "figure5.png", "report.html", "study.json", *tables])
     assert matplotlib.image.imread(folder / "figure5.png").std() > 0
     summary = pd.read_csv(folder / "summary.csv")
     pd.testing.assert_frame_equal(summary, chapters_result(200).summary())
@@ -54,9 +55,9 @@ def test_the_wheel_runs_the_study_outside_the_checkout(tmp_path, child_environme
 def test_the_figure_draws_the_recorded_curves():
     result = chapters_result(200)
     panel = ripley.figure(result).axes[1]
-    line = next(line for line in panel.lines if line.get_label().startswith("vote"))
+    line = panel.lines[result.methods.index("vote")]
     curve = result.curves().query("max_samples == 100 and method == 'vote'")
-    assert panel.get_title() == "m = 100"
+    assert panel.get_title() == "max_samples = 100"
     assert list(line.get_ydata()) == (100 * curve.error).tolist()
 
 

@@ -1,4 +1,4 @@
-"""The ``jaxbag`` command: arguments in, exit status out. Only ``run`` imports JAX."""
+"""The ``jaxbag`` command: arguments in, exit status out. JAX is imported only if needed."""
 
 import argparse
 import gc
@@ -8,6 +8,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from jaxbag import __version__
@@ -51,8 +52,8 @@ def _parser() -> argparse.ArgumentParser:
     run = commands.add_parser(
         "run",
         help="run or resume a study",
-        description="Run a study, print its tables, and store its results and summary.csv in a "
-        "folder. Running it again resumes or extends it.",
+        description="Run a study, print its tables, and store its results, summary.csv and "
+        "report.html in a folder. Running it again resumes or extends it.",
     )
     run.add_argument("study", help=f"a study file in TOML, or one of {', '.join(builtin.STUDIES)}")
     run.add_argument("--repetitions", type=int, metavar="N", help="default: the study's own")
@@ -64,7 +65,11 @@ def _parser() -> argparse.ArgumentParser:
         help="default: results/STUDY, with -N and -seedN added where those differ from the study's",
     )
     run.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
-    run.set_defaults(command=_run)
+    run.set_defaults(command=partial(_heavy, "run"))
+
+    report = commands.add_parser("report", help="write a result folder's report.html again")
+    report.add_argument("folder", type=Path)
+    report.set_defaults(command=partial(_heavy, "report"))
 
     commands.add_parser("list", help="list the built-in studies").set_defaults(command=_list)
 
@@ -77,10 +82,10 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(options: argparse.Namespace) -> None:
+def _heavy(name: str, options: argparse.Namespace) -> None:
     # The imports make many objects that all stay, so searching them for garbage only costs time.
     gc.disable()
-    command = importlib.import_module("jaxbag.cli.run")
+    command = importlib.import_module(f"jaxbag.cli.{name}")
     gc.freeze()
     gc.enable()
     command.run(options)

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import io
 import logging
 import sys
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from jaxbag.files import study_file
-from jaxbag.report import ripley, ripley_trees, tables
+from jaxbag.report import outputs
 from jaxbag.study import cluster
 from jaxbag.study.result import Result
 from jaxbag.study.store import atomic
@@ -19,41 +18,35 @@ from jaxbag.study.store.folder import DEFINITION, home
 from jaxbag.study.study import Study
 
 _SUMMARY = "summary.csv"
-_OWN_REPORTS: dict[str, Any] = {"ripley": ripley, "ripley-trees": ripley_trees}
 
 
 def run(options: argparse.Namespace) -> None:
-    """Run or resume the study, print its tables, and write its summary and any figure."""
-    study, baseline, notes = study_file.read(options.study)
+    """Run or resume the study, print its tables, and write them and its report."""
+    study = study_file.read(options.study)
     folder = home(options.out or _default_folder(options, study))
     for key in "repetitions", "seed":
         if getattr(options, key) is not None:
             setattr(study, key, getattr(options, key))
-    report = _OWN_REPORTS.get(options.study)
-    names = [_SUMMARY, report.FIGURE] if report else tables.file_names(study)
-    _protect(folder, names, by_name=report is not None)
-    if report is None:
+    study.about["repetitions"] = study.repetitions
+    names, built_in = outputs.names(study), options.study in outputs.OWN_FINDINGS
+    _protect(folder, names, built_in)
+    if not built_in:
         varied = f", varying {', '.join(study.grid)}" * bool(study.grid)
-        print(*notes, f"{study.data!r}{varied}, with seed {study.seed}\n", sep="\n", flush=True)
+        design = f"{study.data!r}{varied}, with seed {study.seed}\n"
+        print(*study.about["notes"], design, sep="\n", flush=True)
 
     with _client(options.scheduler) as client:
         result = study.run(folder, client=client, progress=sys.stderr.isatty())
 
-    if report is None:
-        named = tables.of_study(study, result, baseline)
-        text, files = tables.text(study, named, baseline), list(map(tables.as_csv, named.values()))
-    else:
-        text, picture = report.table(result), io.BytesIO()
-        report.figure(result).savefig(picture, format="png", dpi=130)
-        files = [tables.as_csv(result.summary()), picture.getvalue()]
+    text = outputs.text(result)
     if _sums_up_more(folder / _SUMMARY, result):
         print(f"{text}\n\n{folder} keeps the files of a run with more repetitions.")
         return
     try:
-        for name, content in zip(names, files, strict=True):
-            atomic.write(folder / name, content)
-    finally:
         print(text, flush=True)
+    finally:  # the files are written even if whatever reads the output has gone
+        for name, content in outputs.files(result):
+            atomic.write(folder / name, content)
     print(f"\nWrote {', '.join(names)} to {folder}")
 
 

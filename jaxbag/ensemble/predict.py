@@ -1,13 +1,17 @@
 """What an ensemble says about any number of rows, a tile at a time. Rows come first in results."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float, Int, UInt8
 
+from jaxbag.core.classes import choose
 from jaxbag.core.domain import Box, Queries
-from jaxbag.core.protocols import Rule
+from jaxbag.core.protocols import Model, Rule
+from jaxbag.core.status import Status
 from jaxbag.core.tiles import tiled
 from jaxbag.ensemble.combine import Committee, Ensemble, OutOfBag
 
@@ -46,6 +50,29 @@ def stages(
     return _in_tiles(in_tile, ensemble, domain, X)
 
 
+def members_choices(
+    rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
+) -> Int[Array, "n B"]:
+    """The class that each member chooses, or −1 if it failed."""
+
+    def of(model: Model, rows: Queries) -> Array:
+        choice = choose(ensemble.learner.scores(model, rows.Z))
+        return jnp.where(model.status == Status.OK, choice, -1).astype(jnp.int16)
+
+    return _by_member(of, ensemble, None, X)
+
+
+def distance_weights(
+    rule: Any, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
+) -> Float[Array, "n B"]:
+    """Each member's D_b(z) under the rule ``distance``, or 0 if it failed."""
+
+    def of(model: Model, rows: Queries) -> Array:
+        return jnp.where(rule.admits(model), rule.weights(ensemble.learner, model, rows), 0.0)
+
+    return _by_member(of, ensemble, domain, X)
+
+
 def out_of_bag(
     rule: Rule,
     ensemble: Ensemble,
@@ -55,6 +82,15 @@ def out_of_bag(
 ) -> OutOfBag:
     """The rule at one tile of training rows, over the members that did not draw each."""
     return Committee(rule, ensemble).out_of_bag(ensemble.queries(X, domain), in_bag)
+
+
+def _by_member(
+    function: Callable[[Model, Queries], Array], ensemble: Ensemble, domain: Box | None, X: Array
+) -> Array:
+    def in_tile(rows: Queries) -> Array:
+        return lax.map(lambda model: function(model, rows), ensemble.models)
+
+    return _in_tiles(in_tile, ensemble, domain, X)
 
 
 def _in_tiles(

@@ -216,6 +216,17 @@ class Bagging(FittedMembers):
         classes = self.classes_
         return (classes[choices] for choices in stages.T[: self._ensemble.size])
 
+    def estimators_choices(self, X: Any) -> np.ndarray:
+        """A (B, n) array of the members' choices, as positions in ``classes_``, or −1 for none."""
+        capacity = len(self._fitted().models.counts)
+        return self._apply(predict.members_choices, X, 2 * capacity).T[: self._ensemble.size]
+
+    def distance_weights(self, X: Any) -> np.ndarray:
+        """A (B, n) array of the weights D_b(z) that the rule ``"distance"`` gives the members."""
+        bag = self if self.rule == "distance" else self.with_rule("distance")
+        size = memory.NUMBER * len(self._fitted().models.counts)
+        return bag._apply(predict.distance_weights, X, size).T[: self._ensemble.size]
+
     def _combination(self) -> tuple[Rule, Box | None]:
         ensemble = self._fitted()
         domain = validation.domain(self.domain, len(ensemble.origin), self._columns)

@@ -50,7 +50,7 @@ def of_single_model(ensemble: Ensemble) -> ValueError:
     status = ensemble.models.status[0]
     if status == Status.CLASSES_TOO_FAR:
         return far_groups_error()
-    return ValueError(f"The model cannot be fitted: the training set {_cause(status)}.")
+    return ValueError(f"The model cannot be fitted: the training set {cause(status)}.")
 
 
 def remedy(statuses: Any, stratified: bool = False) -> str:
@@ -117,9 +117,10 @@ def warn_of_counted_endings(counts: np.ndarray, what: str | None, stacklevel: in
 
 def _why(ensemble: Ensemble, used: np.ndarray, stratified: bool = False) -> str:
     statuses, counts = np.unique(ensemble.models.status[: len(used)][~used], return_counts=True)
-    causes = [f"{count} {_cause(status)}" for status, count in zip(statuses, counts, strict=True)]
+    causes = [f"{count} {cause(status)}" for status, count in zip(statuses, counts, strict=True)]
     return f"Of their resamples, {' and '.join(causes)}. {remedy(statuses, stratified)}"
 
 
-def _cause(status: Any) -> str:
+def cause(status: Any) -> str:
+    """What was wrong with a sample whose fit ended so."""
     return _CAUSES.get(status, f"gave the status {status}")

@@ -4,10 +4,10 @@ import os
 import tomllib
 import warnings
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from jaxbag.core.checks import check_flag, check_integer, check_name, suggestion
-from jaxbag.files import data_table, method_tables
+from jaxbag.files import builtin, data_table, method_tables
 from jaxbag.files.builtin import STUDIES
 from jaxbag.files.tables import TOP_LEVEL, setting, table
 from jaxbag.study.store.folder import home
@@ -17,31 +17,24 @@ FORMAT = 1
 _TABLES = "data", "methods", "grid"
 
 
-class StudyFile(NamedTuple):
-    study: Study
-    baseline: str
-    """The method that the others are compared with."""
-    notes: list[str]
-    """What was done to the data in reading it."""
-
-
 def read_study(path: str | os.PathLike[str]) -> Study:
     """The study in a TOML file, or the built-in one of that name.
 
     What was done to its CSV files, such as turning text into indicators, comes as a warning.
     """
-    study, _, notes = read(path)
-    if changes := notes[:-1]:  # the last only lists the classes
+    study = read(path)
+    if changes := study.about["notes"][:-1]:  # the last only lists the classes
         warnings.warn("\n".join(changes), stacklevel=2)
     return study
 
 
-def read(name: str | os.PathLike[str]) -> StudyFile:
+def read(name: str | os.PathLike[str]) -> Study:
     """All that the file says, or a ``ValueError`` that names it and the fault."""
     path = STUDIES.get(name) if isinstance(name, str) else None
     path = path or home(name)
     try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        content = tomllib.loads(text)
     except OSError as error:
         beside = [str(other) for other in path.parent.glob("*.toml")]
         hint = suggestion(name, STUDIES) or suggestion(f"{path.parent / path.stem}.toml", beside)
@@ -57,12 +50,15 @@ def read(name: str | os.PathLike[str]) -> StudyFile:
             "single ones, and true and false in lower case."
         ) from None
     try:
-        return _study_file(content, path.parent)
+        study = _study(content, path.parent)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+    title = builtin.title(str(name)) if name in STUDIES else path.stem
+    study.about |= {"title": title, "study": os.fspath(name), "text": text}
+    return study
 
 
-def _study_file(content: dict[str, Any], folder: Path) -> StudyFile:
+def _study(content: dict[str, Any], folder: Path) -> Study:
     if check_integer("format", content.pop("format", FORMAT), 1, 2**31) > FORMAT:
         raise ValueError(f"Its format is newer than {FORMAT}. Upgrade jaxbag.")
     options = table(content, "the file", [*TOP_LEVEL, *_TABLES])
@@ -74,4 +70,6 @@ def _study_file(content: dict[str, Any], folder: Path) -> StudyFile:
     check_name("baseline", baseline, methods)
     options = {key: setting(key, value) for key, value in options.items()}
     check_flag("curves", options.get("curves", False))
-    return StudyFile(Study(design, methods, grid, deep_grid=True, **options), baseline, notes)
+    study = Study(design, methods, grid, deep_grid=True, **options)
+    study.about |= {"baseline": baseline, "notes": notes}
+    return study

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from jaxbag.core import checks
+from jaxbag.core.domain import Box
 from jaxbag.core.tiles import power_of_two_below
 from jaxbag.ensemble.dispatch import entered, kernel, n_threads, on_device, run_all
 from jaxbag.estimators import memory, validation
@@ -63,6 +64,12 @@ class Mixture:
     def d(self) -> int:
         """The number of features."""
         return self.components.means.shape[1]
+
+    def bounds(self) -> Box:
+        """The box that reaches three standard deviations past every mean."""
+        _, _, _, means, roots, _ = self.components
+        reach = 3 * (roots if roots.ndim == 2 else np.linalg.norm(roots, axis=2))
+        return Box((means - reach).min(0), (means + reach).max(0))
 
     def sample(
         self, n: int, seed: int = 0, *, repetition: int = 0, stream: int = 0, stratify: bool = False

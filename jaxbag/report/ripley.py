@@ -1,31 +1,23 @@
 """The results of the built-in study ``ripley``, beside those that the chapter published."""
 
-from typing import TYPE_CHECKING
+from matplotlib.figure import Figure
 
+from jaxbag import plots
 from jaxbag.report.tables import percent
 from jaxbag.study.result import Result
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FIGURE = "figure5.png"
 SIZES = (75, 100, 200)
 _PUBLISHED_LDA = 0.108
 _PUBLISHED = {(75, "vote"): 0.106, (75, "average"): 0.106, (75, "distance"): 0.103}
 """The mean errors that the chapter's section 4.1 states, by resample size and method."""
-_STYLES = {
-    "vote": ("vote (usual bagging)", "#D55E00", "--"),
-    "average": ("average", "#009E73", "-."),
-    "posterior": ("posterior", "#CC79A7", (0, (3, 1, 1, 1, 1, 1))),
-    "distance": ("distance, Mahalanobis (modified bagging)", "#0072B2", "-"),
-    "distance-manhattan": ("distance, Manhattan", "#000000", (0, (1, 1))),
-}
+_RULES = "vote", "average", "posterior", "distance", "distance-manhattan"
 
 
 def table(result: Result) -> str:
     """The comparison as text, with what it means for the chapter's claim."""
     summary = result.summary().set_index(["max_samples", "method"])
-    against_vote = {name: result.compare(name, "vote").set_index("max_samples") for name in _STYLES}
+    against_vote = {name: result.compare(name, "vote").set_index("max_samples") for name in _RULES}
     lines = [
         "Ripley's data: test error in %, with Monte Carlo standard errors",
         f"50 members, {summary.repetitions.max():,} repetitions (the chapter had 50)",
@@ -43,7 +35,7 @@ def table(result: Result) -> str:
     ]
     for m in SIZES:
         lines.append("")
-        for name in _STYLES:
+        for name in _RULES:
             ours, paired = summary.loc[m].loc[name], against_vote[name].loc[m]
             difference = [percent(paired["difference"], "+.3"), percent(paired["mcse"], ".4")]
             lines.append(
@@ -77,33 +69,10 @@ def _verdict(result: Result) -> str:
     )
 
 
-def figure(result: Result) -> "Figure":
+def figure(result: Result) -> Figure:
     """The chapter's Figure 5, error against the number of members, with a panel for each size."""
-    from matplotlib.figure import Figure
-
-    curves = result.curves().set_index(["max_samples", "method"]).sort_index(kind="stable")
-    picture = Figure(figsize=(11, 4.6))
-    picture.subplots_adjust(left=0.07, right=0.99, top=0.86, bottom=0.25, wspace=0.06)
-    panels = picture.subplots(1, len(SIZES), sharey=True)
-    for panel, m in zip(panels, SIZES, strict=True):
-        for name, (label, colour, dashes) in _STYLES.items():
-            curve = curves.loc[[(m, name)]]
-            members, error, margin = curve.n_estimators, 100 * curve.error, 196 * curve.mcse
-            panel.plot(members, error, color=colour, linestyle=dashes, linewidth=1.4, label=label)
-            panel.fill_between(
-                members, error - margin, error + margin, color=colour, alpha=0.15, lw=0
-            )
-        single = 100 * curves.loc[[(m, "lda")]].error.item()
-        panel.axhline(single, color="0.6", linewidth=1, zorder=0, label="one LDA on all 250 rows")
-        panel.set(title=f"m = {m}", xlabel="number of members", xlim=(0, 51))
-    panels[0].set_ylabel("mean test error (%)")
-    repetitions = result.summary().repetitions.max()
-    picture.suptitle(f"Bagged LDA on Ripley's data: {repetitions:,} repetitions, with 95% bands")
-    picture.legend(
-        *panels[0].get_legend_handles_labels(),
-        loc="lower center",
-        ncols=3,
-        frameon=False,
-        handlelength=3,
-    )
+    picture = plots.panels(plots.curves, result, figure=Figure())
+    picture.set_figheight(4.6)
+    count = result.repetitions
+    picture.suptitle(f"Bagged LDA on Ripley's data: {count:,} repetitions, with 95% bands")
     return picture

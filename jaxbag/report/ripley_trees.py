@@ -1,18 +1,14 @@
 """The chapter's claim for trees, on Ripley's data: that Manhattan weights beat the vote."""
 
-from typing import TYPE_CHECKING, Any
-
 import pandas as pd
+from matplotlib.figure import Figure
 
+from jaxbag.plots import style
 from jaxbag.report.tables import percent
 from jaxbag.study.result import Result
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 FIGURE = "trees.png"
 _DEPTH = "estimator__max_depth"
-_STYLES = ("#0072B2", "o", "-"), ("#D55E00", "s", "--"), ("#009E73", "^", "-.")
 
 
 def table(result: Result) -> str:
@@ -36,19 +32,21 @@ def table(result: Result) -> str:
     return "\n".join([*lines, "", verdict])
 
 
-def figure(result: Result) -> "Figure":
+def figure(result: Result) -> Figure:
     """The paired difference against the depth, with a line for each resample size."""
-    from matplotlib.figure import Figure
-
     cells, picture = 100 * _cells(result), Figure(figsize=(7, 4.4), layout="constrained")
     panel = picture.subplots()
-    for m, (colour, marker, dashes) in zip(cells.index.unique(0), _STYLES, strict=True):
-        own = cells.loc[m]
-        style: Any = {"color": colour, "marker": marker, "linestyle": dashes, "capsize": 3}
+    for number, m in enumerate(cells.index.unique(0)):
+        own, look = cells.loc[m], style.line(number) | style.marker(number)
         panel.errorbar(
-            own.index, own.difference, own.high - own.difference, label=f"m = {m}", **style
+            own.index,
+            own.difference,
+            own.high - own.difference,
+            capsize=3,
+            label=f"m = {m}",
+            **look,
         )
-    panel.axhline(0, color="0.6", linewidth=1, zorder=0)
+    panel.axhline(0, **style.REFERENCE)
     panel.set_xticks(cells.index.unique(1))
     panel.set(xlabel="depth", ylabel="error of distance − vote (percentage points)")
     panel.set_title("Bagged trees on Ripley's data: below 0, distance wins (95% intervals)")

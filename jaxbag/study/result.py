@@ -1,15 +1,19 @@
 """A study's results, as tables."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from jaxbag.core.checks import check_name
+from jaxbag.estimators.failures import cause
 from jaxbag.study import decomposition, uncertainty
 from jaxbag.study.cells import Grid, cells, positions
 from jaxbag.study.records import FAILED, MISSING, Record, Scale
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Result:
@@ -20,6 +24,7 @@ class Result:
 
     Attributes:
         methods: Their names.
+        grid: The values of each key, as the tables show them.
         repetitions: How many the study asks for.
         stored: What a result folder says of its study, or None.
     """
@@ -38,13 +43,26 @@ class Result:
             index=range(len(all_cells)),
         )
         self.methods, self.repetitions, self.stored = list(methods), records[0].repetitions, stored
-        self._grid, self._records = grid, list(records)
+        self.grid, self._records = grid, list(records)
         self._scales = [record.scale for record in records]
 
     @property
     def finished(self) -> bool:
         """Whether every repetition is there. Those of a folder may not be, yet."""
         return not any(record.missing().any() for record in self._records)
+
+    def select(self, methods: Sequence[str] | None = None, **cell: Any) -> "Result":
+        """The part with these methods, and with these values of some grid keys."""
+        methods = self.methods if methods is None else methods
+        if isinstance(methods, str) or not len(methods):
+            raise ValueError(f"methods must be a list of one or more names, not {methods!r}.")
+        columns = [self._positions(method)[0] for method in methods]
+        kept = {key: list(range(len(values))) for key, values in self.grid.items()}
+        kept |= {key: positions(self.grid, key, value)[:1] for key, value in cell.items()}
+        numbers = np.arange(len(self._records)).reshape(*map(len, self.grid.values()), -1)
+        records = [self._records[i] for i in numbers[np.ix_(*kept.values(), columns)].flat]
+        grid = {key: [self.grid[key][i] for i in own] for key, own in kept.items()}
+        return Result(grid, methods, records, self.stored)
 
     def summary(self) -> pd.DataFrame:
         """A line for each cell and method.
@@ -83,11 +101,10 @@ class Result:
 
         A method and grid values, as in ``errors("vote", max_samples=75)``, select fewer lines.
         """
-        chosen = {key: positions(self._grid, key, value) for key, value in cell.items()}
-        places = cells({key: list(range(len(values))) for key, values in self._grid.items()})
-        wanted = [all(place[key] in chosen[key] for key in chosen) for place in places]
+        if method is not None or cell:
+            return self.select(None if method is None else [method], **cell).errors()
         lengths, repetitions, errors = np.zeros(len(self._records), int), [], []
-        for position in (i for i in self._positions(method) if wanted[i // len(self.methods)]):
+        for position in range(len(self._records)):
             totals = self._records[position].totals()
             done = np.flatnonzero(totals != MISSING)
             lengths[position], n_test = len(done), self._scales[position].n_test or 1
@@ -128,6 +145,39 @@ class Result:
         )
         return self._table(1, **pd.DataFrame(map(_bayes, self._scales)), **parts)
 
+    def failures(self) -> pd.DataFrame:
+        """A line for each cell and method that had trouble, with the ``causes`` of its failures.
+
+        ``separated`` and ``stopped`` count the logistic fits that did not converge, but were used.
+        """
+        counts = pd.DataFrame(
+            [np.sum(own.totals() == FAILED), own.failed_members, *own.endings[1:]]
+            for own in self._records
+        ).set_axis(["failed", "failed_members", "separated", "stopped"], axis=1)
+        causes = ["; ".join(map(cause, record.causes())) for record in self._records]
+        return self._table(1, **counts, causes=causes)[counts.any(axis=1)].reset_index(drop=True)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Errors over the grid if there is one; else any curves; else the paired differences.
+
+        Without ``ax``, further grid keys get a panel each, and the first panel is returned.
+        """
+        from jaxbag import plots
+
+        varying = sum(len(values) > 1 for values in self.grid.values())
+        if varying > 1 and ax is None:
+            return plots.panels(plots.errors, self).axes[0]
+        if not varying and any(record.sum("curve") is not None for record in self._records):
+            return plots.curves(self, ax=ax)
+        if not varying and len(self.methods) > 1:
+            return plots.differences(self, ax=ax)
+        return plots.errors(self, ax=ax)
+
+    def _repr_html_(self) -> str:
+        state = f"{self.repetitions:,} repetitions" + ", not finished" * (not self.finished)
+        table = self.summary().to_html(index=False, max_rows=60, float_format="{:.4g}".format)
+        return f"{table}<p>{state}. Errors are fractions.</p>"
+
     def __repr__(self) -> str:
         return repr(self.summary()) + "\nThe study is not finished." * (not self.finished)
 
@@ -138,10 +188,8 @@ class Result:
                 f"This study recorded no {setting}. Make it with Study(..., {setting}=True)."
             )
 
-    def _positions(self, method: str | None) -> range:
-        """Those of a method's records, cell by cell, or of all."""
-        if method is None:
-            return range(len(self._records))
+    def _positions(self, method: str) -> range:
+        """Those of a method's records, cell by cell."""
         check_name("method", method, self.methods)
         return range(self.methods.index(method), len(self._records), len(self.methods))
 

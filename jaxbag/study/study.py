@@ -46,6 +46,10 @@ class Study:
         target_mcse: Go on past ``repetitions`` until no error has a larger standard error.
         max_repetitions: Where to stop short of that, with a warning.
         deep_grid: Whether a learner's grid key, such as ``shrinkage``, also sets bagged learners.
+
+    Attributes:
+        about: What a result folder keeps for its report, such as a ``"title"``, the ``"baseline"``
+            that other methods are compared with, and a list of ``"notes"``. It changes no number.
     """
 
     def __init__(
@@ -72,6 +76,7 @@ class Study:
         self.grid = grids.checked_grid(grid, data, self.methods, deep_grid)
         self.repetitions, self.seed, self.curves = repetitions, seed, curves
         self.bias_variance = bias_variance
+        self.about: dict[str, Any] = {}
         self.target_mcse, self.max_repetitions = target_mcse, max_repetitions
         self._entries()
 

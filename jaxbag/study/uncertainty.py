@@ -40,12 +40,12 @@ def difference(first: Record, second: Record) -> Difference:
     scale, totals = first.scale, (first.totals(), second.totals())
     both = (totals[0] >= 0) & (totals[1] >= 0)
     mean, mcse = mean_and_mcse(power_sums((totals[0] - totals[1])[both]), scale)
-    se, margin = total = mcse, _margin(mcse, both.sum())
+    se, margin = total = mcse, half_interval(mcse, both.sum())
     if both.any() and scale.fixed == "test rows":
         rates = [_error_by_row(first), _error_by_row(second)]
         by_rows = np.sqrt(_variance(rates[0] - rates[1]) / len(rates[0]))
         noise = np.nan_to_num([se, margin])  # of one repetition, the rows' variance holds it
-        total = np.hypot(noise, [by_rows, _margin(by_rows, len(rates[0]))])
+        total = np.hypot(noise, [by_rows, half_interval(by_rows, len(rates[0]))])
     elif both.any() and scale.fixed == "folded rows":
         total = _nadeau_bengio(first.by_fold()[both] - second.by_fold()[both], scale)
     return Difference(
@@ -64,13 +64,13 @@ def _nadeau_bengio(counts: np.ndarray, scale: Scale) -> tuple[float, float]:
     """
     rates = counts / fold_size(scale.n_test or 0, scale.folds, np.arange(scale.folds))
     se = np.sqrt((1 / rates.size + 1 / (scale.folds - 1)) * _variance(rates))
-    return se, _margin(se, rates.size)
+    return se, half_interval(se, rates.size)
 
 
 def _variance(values: np.ndarray) -> float:
     return values.var(ddof=1) if values.size > 1 else np.nan
 
 
-def _margin(se: float, count: int) -> float:
+def half_interval(se: Any, count: Any) -> Any:
     """Half of Student's 95% interval."""
     return stdtrit(count - 1, 0.975) * se

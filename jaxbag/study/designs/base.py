@@ -34,7 +34,8 @@ class Design(ABC):
         """The data in the form that the compiled study reads."""
 
     @abstractmethod
-    def scale(self) -> Scale: ...
+    def scale(self) -> Scale:
+        """What it takes to read its errors."""
 
     @abstractmethod
     def bounds(self) -> Box:
@@ -50,7 +51,7 @@ class Design(ABC):
         return np.array([self.dimensions.n])
 
     def example(self, n: int) -> TrainingSet:
-        """A training set to check settings against. Its values are made up, so that none can leak."""
+        """A training set to check settings against. Its values are made up, and cannot leak."""
         X = np.broadcast_to(0.0, (n, self.dimensions.d))
         y = np.arange(n, dtype=np.int32) % len(self.classes)
         return TrainingSet(X, y, self.classes, self.bounds(), None, None, self.columns, 0)

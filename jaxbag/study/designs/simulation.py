@@ -20,6 +20,8 @@ from jaxbag.study.source import PADDING, Address, Dimensions, Rows, repeating
 
 MOST_ROWS = 100_000_000
 _TRAINING, _TEST, _PROBES = range(3)
+_SHARED_COMPONENTS = 4
+"""The populations of a grid are padded to so many components, and then share compilations."""
 _BAYES_NUMBERS, _BAYES_ROWS = 2**25, (2**12, 1_000_000)
 
 
@@ -41,6 +43,7 @@ class Simulation(Design):
         stratify_train: bool = False,
     ) -> None:
         self._bayes_errors: dict[str, BayesError] = {}  # which a grid's copies share
+        self._room = 0
         self._set(
             population=population, n_train=n_train, n_test=n_test, stratify_train=stratify_train
         )
@@ -56,7 +59,9 @@ class Simulation(Design):
     def with_settings(self, cell: Mapping[str, Any]) -> Self:
         population = as_population(cell.get("population", self.population))
         changes = {key: cell[key] for key in population.settings if key in cell}
-        return super().with_settings({**cell, "population": population.with_settings(**changes)})
+        other = super().with_settings({**cell, "population": population.with_settings(**changes)})
+        other._room = _SHARED_COMPONENTS * ("population" in cell)
+        return other
 
     def _set(self, **settings: Any) -> None:
         self.population = as_population(settings["population"])
@@ -77,7 +82,9 @@ class Simulation(Design):
 
     def source(self) -> "Population":
         n, _, _, n_test, _ = self.dimensions
-        return Population(self.population.components, n, n_test, self._stratify)
+        return Population(
+            _padded(self.population.components, self._room), n, n_test, self._stratify
+        )
 
     def scale(self) -> Scale:
         population, known = self.population, self._bayes_errors
@@ -87,9 +94,7 @@ class Simulation(Design):
         return Scale(self.dimensions.n_test or None, 1, None, *known[population.digest])
 
     def bounds(self) -> Box:
-        _, _, _, means, roots, _ = self.population.components
-        reach = 3 * (roots if roots.ndim == 2 else np.linalg.norm(roots, axis=2))
-        return Box((means - reach).min(0), (means + reach).max(0))
+        return self.population.bounds()
 
     def __repr__(self) -> str:
         n_train, n_test = self.dimensions.n, self.settings()["n_test"]
@@ -107,6 +112,14 @@ def as_population(given: Any) -> Mixture:
         )
     checks.check_name("population", given, PRESETS)
     return PRESETS[given]()
+
+
+def _padded(own: Components, count: int) -> Components:
+    """With copies of the last component that weigh nothing, if those are cheap."""
+    more = max(count - len(own.weights), 0) * (own.roots.ndim == 2)
+    arrays: Any = [np.concatenate([array, *[array[-1:]] * more]) for array in own[1:]]
+    weights: Any = np.pad(own.weights, (0, more))
+    return Components(own.priors, *arrays)._replace(weights=weights) if more else own
 
 
 @jax.tree_util.register_dataclass

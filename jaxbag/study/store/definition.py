@@ -32,6 +32,7 @@ def of_study(
         seen[settings] += 1  # a method may be the same in several cells
         records.append({"key": digest([settings, seen[settings]])[:24], "constant": entry.constant})
     return options | {
+        "about": plain(study.about),
         "target_mcse": plain(study.target_mcse),
         "max_repetitions": int(study.max_repetitions),
         "design": _design(study.data) | data | {"shown": repr(study.data)},
