@@ -73,7 +73,7 @@ def test_weights_are_the_references(ripley, ax):
     expected = reference.predict_proba(members, Z[inside], "distance", None, box)[:, 1]
     np.testing.assert_allclose(shares, expected, atol=1e-9)
     shades = plots.weights(bag, X, y, member=3, ax=ax).collections[-1]
-    assert shades.levels[-1] == pytest.approx(weights[3].max(), rel=0.1)
+    assert shades.levels[-1] == pytest.approx(weights[3].max(), rel=0.15)
 
 
 def test_result_plots_draw_the_tables(ax):

@@ -23,6 +23,7 @@ def read_study(path: str | os.PathLike[str]) -> Study:
     What was done to its CSV files, such as turning text into indicators, comes as a warning.
     """
     study = read(path)
+    del study.about["study"], study.about["text"]  # a program may change it, and then they mislead
     if changes := study.about["notes"][:-1]:  # the last only lists the classes
         warnings.warn("\n".join(changes), stacklevel=2)
     return study

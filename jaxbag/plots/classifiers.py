@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from jaxbag.core.checks import check_integer
 from jaxbag.estimators import labels, validation
@@ -84,10 +85,10 @@ def weights(
         above.set_ylim(bottom=0)
     else:
         # Pale throughout, so that the rows stay visible on it.
-        levels = np.linspace(0, values.max() or 1, 13)
+        levels = np.asarray(MaxNLocator(14).tick_values(0, values.max() or 1))
         shades = {"cmap": "Blues", "vmax": 1.5 * levels[-1], "zorder": 0}
         image = ax.contourf(*plane.ticks, plane.shaped(values), levels, **shades)
-        ax.figure.colorbar(image, ax=ax, label=title, format="%.2g")
+        ax.figure.colorbar(image, ax=ax, label=title)
     style.legend(ax, entries, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=4)
     return ax
 

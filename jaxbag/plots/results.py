@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MOST_SERIES, MOST_PANELS, MOST_DIFFERENCES = 18, 24, 60
 _ERROR = "mean test error (%)"
-_MOST_TICKS = 10
+_MOST_TICKS, _LEAST_GAP = 10, 0.06
 
 
 def errors(result: "Result", over: str | None = None, *, ax: Axes | None = None) -> Axes:
@@ -94,8 +94,12 @@ def differences(result: "Result", baseline: str | None = None, *, ax: Axes | Non
     others = [name for name in result.methods if name != baseline]
     if not others:
         raise ValueError("Differences need a study of two or more methods.")
+
+    def label(name: str, title: str) -> str:
+        return title if title and len(others) == 1 else _joined(name, title)
+
     lines = [
-        (_joined(name, title), result.methods.index(name), part.compare(name, baseline).iloc[0])
+        (label(name, title), result.methods.index(name), part.compare(name, baseline).iloc[0])
         for title, part in _parts(result, None, MOST_DIFFERENCES // len(others))
         for name in others
     ]
@@ -108,7 +112,8 @@ def differences(result: "Result", baseline: str | None = None, *, ax: Axes | Non
     ax.axvline(0, **style.REFERENCE)
     ax.set_yticks(range(len(lines)), [name for name, _, _ in lines])
     ax.set_ylim(len(lines) - 0.5, -0.5)
-    ax.set_xlabel(f"error less that of {style.literal(baseline)} (percentage points)")
+    whose = f" of {style.literal(others[0])}" * (len(others) == 1)
+    ax.set_xlabel(f"error{whose} less that of {style.literal(baseline)} (points)")
     entries = [(Line2D([], [], color="0.3", lw=5, alpha=0.5), "95% Monte Carlo interval")]
     if any(row.total_se > np.nan_to_num(row.mcse) for _, _, row in lines):
         entries.append((Line2D([], [], color="0.3", lw=1), "allowing for the data too"))
@@ -133,6 +138,7 @@ def panels(
     parts = _parts(result, over, MOST_PANELS)
     last = [len(values) for key, values in result.grid.items() if key != over and len(values) > 1]
     columns = last[-1] if last and last[-1] <= 4 else min(len(parts), 3)
+    columns *= 2 if columns == 2 and len(parts) > 4 else 1
     rows = math.ceil(len(parts) / columns)
     size = max(3.6 * columns, 7), (3 if len(parts) > 1 else 4) * rows + 0.8
     figure = figure or style.new_figure(*size)
@@ -198,10 +204,22 @@ def _place_values(ax: Axes, key: str, values: list[Any]) -> tuple[np.ndarray, bo
         ax.xaxis.set_minor_locator(NullLocator())
     if not continuous or len(values) <= _MOST_TICKS:
         names = [style.literal(_short(value)) for value in values]
+        names = _spaced(ax, x, names) if continuous else names
         slanted: Any = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 36 else {}
         ax.set_xticks(x, names, **slanted)
     ax.set_xlabel(style.literal(key))
     return x, continuous
+
+
+def _spaced(ax: Axes, x: np.ndarray, names: list[str]) -> list[str]:
+    """Without the names that would run into the one before."""
+    places, shown, last = np.log(x) if ax.get_xscale() == "log" else x, list(names), -np.inf
+    for i in np.argsort(x):
+        if places[i] - last < _LEAST_GAP * np.ptp(places):
+            shown[i] = ""
+        else:
+            last = places[i]
+    return shown
 
 
 def _errors_by_method(result: "Result", ax: Axes) -> Axes:

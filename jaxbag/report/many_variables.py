@@ -17,7 +17,7 @@ _PAIRS = [
     *((rule, "vote") for rule in ("average", "posterior", "distance", "distance-free", "shrunk")),
     ("shrunk-bagged", "shrunk"),
 ]
-_DRAWN = ["lda", "vote", "average", "distance-free", "shrunk", "shrunk-bagged"]
+_DRAWN = ["lda", "vote", "average", "distance", "distance-free", "shrunk", "shrunk-bagged"]
 
 
 def table(result: Result) -> str:
@@ -36,7 +36,7 @@ def table(result: Result) -> str:
             ("error in %", means),
             ("difference in points, ± 95% interval", paired),
         ):
-            text = figures.rename_axis(index=None, columns=None).to_string()
+            text = figures.rename_axis(index=None, columns=None).to_string(col_space=14)
             lines += ["", f"Resamples of {m:g} n rows: {title}", text]
     return "\n".join([*lines, "", *_by_dimension(result), "", *_winners(result)])
 

@@ -32,14 +32,20 @@ def files(result: Result) -> Iterator[tuple[str, bytes]]:
     """Each file's name and content, the quickest to make first."""
     for name, table in tables.by_file(result).items():
         yield name, tables.as_csv(table)
-    if own := _own(result):
-        yield own.FIGURE, figures.as_png(own.figure(result))
-    yield REPORT, report(result)
+    figure = _own_figure(result)
+    if figure:
+        yield _own(result).FIGURE, figure
+    yield REPORT, report(result, figure)
 
 
-def report(result: Result) -> bytes:
+def report(result: Result, figure: bytes | None = None) -> bytes:
+    """The HTML page. ``figure`` is the study's own, if that has been drawn already."""
     own = _own(result)
-    return page.render(result, own and own.table(result), own and own.figure(result))
+    return page.render(result, own and own.table(result), figure or _own_figure(result))
+
+
+def _own_figure(result: Result) -> bytes | None:
+    return figures.as_png(own.figure(result)) if (own := _own(result)) else None
 
 
 def _own(result: Result) -> Any:

@@ -2,14 +2,13 @@
 
 import base64
 import html
-import json
 import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
+from jaxbag.estimators.bagging import Bagging
 from jaxbag.report import figures, tables
 from jaxbag.study.result import Result
 
@@ -21,24 +20,24 @@ h2 { margin-top: 2.2rem; border-bottom: 1px solid #ccc }
 .scroll { overflow: auto; max-height: 36rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
 th, td { padding: .15rem .6rem; text-align: left; vertical-align: top }
-.scroll th, .scroll td { text-align: right }
+.scroll th, .scroll td { text-align: right; white-space: nowrap; font-size: 14px }
 thead th { position: sticky; top: 0; background: #fff; box-shadow: 0 1px #888 }
 .scroll tbody tr:nth-child(even) { background: #f3f3f3 }
-td { overflow-wrap: anywhere } .scroll td { overflow-wrap: normal }
+td { overflow-wrap: anywhere }
 pre { background: #f6f6f6; padding: .8rem; overflow-x: auto; font-size: 14px }
-figure { margin: 1.5rem 0 } img { max-width: 100%; height: auto } figcaption { color: #444 }
+figure { margin: 1.5rem 0 } img { max-width: 100%; zoom: .75 } figcaption { color: #444 }
 .warning { border-left: 4px solid #D55E00; padding-left: .8rem }
 @media print { .scroll { max-height: none } figure { break-inside: avoid } }
 """
 
 
-def render(result: Result, findings: str | None, own_figure: Figure | None) -> bytes:
+def render(result: Result, findings: str | None, own_figure: bytes | None) -> bytes:
     """The page, with a built-in study's own findings and figure if it has them."""
     stored: Any = result.stored
     title, baseline = stored["about"].get("title", "A jaxbag study"), tables.baseline(result)
     drawn = [("", own_figure)] if own_figure else []
     if result.summary().repetitions.any():
-        drawn += figures.of(result, baseline)
+        drawn += [(caption, figures.as_png(one)) for caption, one in figures.of(result, baseline)]
     body = [
         _tag("h1", title),
         _tag("p", "This study is not finished. Run it again to resume.", "warning")
@@ -63,9 +62,10 @@ def render(result: Result, findings: str | None, own_figure: Figure | None) -> b
 
 
 def _what_was_run(result: Result, stored: Mapping[str, Any]) -> Iterable[tuple[str, str]]:
-    yield "Design", stored["design"]["shown"]
+    yield "Design" + ", but for the grid" * bool(result.grid), stored["design"]["shown"]
     for name, settings in stored["methods"].items():
-        yield f"Method {name}", _call(settings)
+        bagged = {"rule": Bagging().rule, "n_estimators": Bagging().n_estimators}
+        yield f"Method {name}", _call(bagged | settings if "estimator" in settings else settings)
     for key, values in result.grid.items():
         yield f"Grid over {key}", ", ".join(map(tables.spelt, values))
     target = f", for a standard error of {stored['target_mcse']}" * bool(stored["target_mcse"])
@@ -99,7 +99,7 @@ def _to_repeat(result: Result, stored: Mapping[str, Any]) -> Iterable[str]:
 
 def _call(settings: Any) -> str:
     if not isinstance(settings, dict) or "class" not in settings:
-        return json.dumps(settings, ensure_ascii=False)
+        return repr(settings)
     own = (f"{key}={_call(value)}" for key, value in settings.items() if key != "class")
     return f"{settings['class']}({', '.join(own)})"
 
@@ -122,8 +122,7 @@ def _table(table: pd.DataFrame) -> str:
     return f'<div class="scroll">{shown}</div>{cut}'
 
 
-def _figure(caption: str, figure: Figure) -> str:
-    data = base64.b64encode(figures.as_png(figure)).decode()
-    size = f'width="{round(96 * figure.get_figwidth())}" alt="{html.escape(caption or "Findings")}"'
-    image = f'<img src="data:image/png;base64,{data}" {size}>'
+def _figure(caption: str, png: bytes) -> str:
+    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    image = f'<img src="{source}" alt="{html.escape(caption or "Findings")}">'
     return f"<figure>{image}{_tag('figcaption', caption)}</figure>"

@@ -73,6 +73,12 @@ def figure(result: Result) -> Figure:
     """The chapter's Figure 5, error against the number of members, with a panel for each size."""
     picture = plots.panels(plots.curves, result, figure=Figure())
     picture.set_figheight(4.6)
-    count = result.repetitions
-    picture.suptitle(f"Bagged LDA on Ripley's data: {count:,} repetitions, with 95% bands")
+    # One or two members do so much worse that the rules' differences would vanish beside them.
+    curves = result.curves()
+    shown = 100 * curves.error[(curves.n_estimators >= 5) | (curves.method == "lda")]
+    picture.axes[0].set_ylim(shown.min() - 0.02, shown.max() + 0.02)
+    picture.suptitle(
+        f"Bagged LDA on Ripley's data: {result.repetitions:,} repetitions, with 95% bands. "
+        "The first few members lie above the frame."
+    )
     return picture
