@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-_COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9"
-"""Okabe and Ito's, without the yellow."""
+_COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9", "#882255"
+"""Okabe and Ito's, with a dark red in the place of the yellow."""
 _DASHES = "-", "--", "-.", (0, (1, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (7, 2))
 _MARKERS = "os^Dv<>PX"
 _LONGEST_NAME = 48

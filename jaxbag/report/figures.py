@@ -1,7 +1,6 @@
 """The figures that suit a result, each with its caption."""
 
 import io
-import itertools
 import math
 from collections.abc import Iterator
 
@@ -45,13 +44,13 @@ def as_png(figure: Figure) -> bytes:
 
 
 def _parts(result: Result, but: str | None, most: int) -> Iterator[tuple[str, Result]]:
-    """The result with its first keys fixed, as far as it takes to leave so many combinations."""
+    """The result with its first keys fixed, as far as it takes to leave so many combinations.
+
+    There is none if they would be too many, since the first few would not speak for the rest.
+    """
     free, fixed = {key: values for key, values in result.grid.items() if key != but}, {}
     while math.prod(map(len, free.values())) > most:
         key = next(iter(free))
         fixed[key] = free.pop(key)
-    count = math.prod(map(len, fixed.values()))
-    for number, cell in enumerate(itertools.islice(cells(fixed), _MOST_OF_A_KIND), 1):
-        rest = "; jaxbag.plots draws the rest" * (number == _MOST_OF_A_KIND < count)
-        which = f" Part {number} of {count:,}: {title(cell)}{rest}.".replace(r"\$", "$")
-        yield which * bool(cell), result.select(**cell)
+    for cell in cells(fixed) if len(cells(fixed)) <= _MOST_OF_A_KIND else ():
+        yield f" At {title(cell)}.".replace(r"\$", "$") * bool(cell), result.select(**cell)

@@ -50,6 +50,7 @@ def render(result: Result, findings: str | None, own_figure: bytes | None) -> by
         *(_tag("h3", name) + _table(table) for name, table in tables.for_reading(result).items()),
         _tag("h2", "Figures"),
         *(_figure(*one) for one in drawn),
+        _tag("p", "jaxbag.load opens these results, and jaxbag.plots draws any part of them."),
         _tag("h2", "Failures"),
         _failures(result),
         _tag("h2", "To repeat it"),
