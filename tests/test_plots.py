@@ -5,8 +5,8 @@ import inspect
 import io
 import re
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
-import matplotlib.image
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,6 +53,19 @@ def test_boundaries_lie_where_the_classifiers_change(ripley, ax):
         plots.boundaries(lda, np.eye(3), [0, 1, 1])
 
 
+def test_boundaries_between_three_classes_are_whole_where_shares_jump(ax):
+    class Stripes:
+        def predict_proba(self, X):
+            shares = np.array([[0.6, 0.1, 0.3], [0.1, 0.6, 0.3], [0.3, 0.1, 0.6]])
+            return shares[np.digitize(X[:, 0], [1, 2])]
+
+    plots.boundaries(Stripes(), [[0, 0], [3, 1]], [0, 1], ax=ax)
+    drawn = [lines.get_paths()[0].vertices for lines in ax.collections[2:]]
+    np.testing.assert_allclose(
+        [[own[:, 0].mean(), np.ptp(own[:, 1])] for own in drawn], [[1, 1.12], [2, 1.12]], atol=0.01
+    )
+
+
 def test_a_line_has_each_boundary_once_and_densities_that_add_up(ax):
     line = populations.three_classes_1d()
     plots.boundaries(line, *line.sample(2000), ax=ax.figure.add_subplot())
@@ -73,7 +86,7 @@ def test_weights_are_the_references(ripley, ax):
     expected = reference.predict_proba(members, Z[inside], "distance", None, box)[:, 1]
     np.testing.assert_allclose(shares, expected, atol=1e-9)
     shades = plots.weights(bag, X, y, member=3, ax=ax).collections[-1]
-    assert shades.levels[-1] == pytest.approx(weights[3].max(), rel=0.15)
+    assert shades.zmax == pytest.approx(weights[3].max(), rel=0.1)
 
 
 def test_result_plots_draw_the_tables(ax):
@@ -123,8 +136,8 @@ def test_a_report_stands_alone_and_keeps_names_as_text(tmp_path, capsys):
     assert any(f"jaxbag {jaxbag.__version__}" in text for text in page.text)
     assert len(page.links) == 3
     for link in page.links:
-        picture = base64.b64decode(link.removeprefix("data:image/png;base64,"))
-        assert matplotlib.image.imread(io.BytesIO(picture)).std() > 0
+        picture = base64.b64decode(link.removeprefix("data:image/svg+xml;base64,"))
+        assert any(ODD in text for text in ElementTree.fromstring(picture).itertext())
 
     for block in tmp_path.glob("blocks/*"):
         block.unlink()

@@ -42,7 +42,9 @@ def boundaries(
     entries = plane.draw_rows(ax)
     if members is not None:
         thin: Any = {"color": "0.65", "linewidth": 0.5, "linestyle": "-"}
-        choices = members.estimators_choices(plane.queries)[members.estimators_used_]
+        choices = _checked("members", members).estimators_choices(plane.queries)[
+            members.estimators_used_
+        ]
         for own in choices[:_MOST_MEMBERS]:
             for k in np.unique(own)[1:]:
                 plane.draw_level(ax, (own == k) - 0.5, thin, zorder=0.5)
@@ -53,8 +55,7 @@ def boundaries(
         for k in range(1, shares.shape[1]):
             lead = margins(shares, np.full(len(shares), k)) - _TIE
             # The boundary with a later class is drawn as that one's.
-            rival = np.where(np.arange(shares.shape[1]) == k, -1, shares).argmax(1)
-            plane.draw_level(ax, np.ma.masked_where(rival > k, lead), look, zorder=3)
+            plane.draw_level(ax, np.ma.masked_where(shares.argmax(1) > k, lead), look, zorder=3)
         entries.append((Line2D([], [], **look), style.literal(name)))
     style.legend(ax, entries)
     return ax
@@ -71,7 +72,7 @@ def weights(
         y: Their labels.
         member: Whose weights to show. None is the mean of all that are in use.
     """
-    plane, bag = _Plane(X, y, coarseness=2), bag.with_rule("distance")
+    plane, bag = _Plane(X, y, coarseness=2), _checked("bag", bag).with_rule("distance")
     chosen: Any = bag.estimators_used_
     if member is not None:
         chosen = [check_integer("member", member, 0, len(chosen) - 1)]
@@ -91,6 +92,12 @@ def weights(
         ax.figure.colorbar(image, ax=ax, label=title)
     style.legend(ax, entries, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=4)
     return ax
+
+
+def _checked(name: str, bag: Any) -> Bagging:
+    if not isinstance(bag, Bagging):
+        raise ValueError(f"{name} must be a fitted Bagging, not a {type(bag).__name__}.")
+    return bag
 
 
 class _Plane:

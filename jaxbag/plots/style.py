@@ -1,5 +1,6 @@
 """What all plots share. Series differ in dashes and markers too, so that none rests on colour."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,7 @@ _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#5
 """Okabe and Ito's, with a dark red in the place of the yellow."""
 _DASHES = "-", "--", "-.", (0, (1, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (7, 2))
 _MARKERS = "os^Dv<>PX"
-_LONGEST_NAME = 48
+_LONGEST_NAME, _LONGEST_LINE = 48, 42
 REFERENCE: dict[str, Any] = {"color": "0.5", "linewidth": 1, "zorder": 0.5}
 
 
@@ -39,10 +40,29 @@ def axes(ax: Axes | None, width: float = 7.5, height: float = 4.5) -> Axes:
 
 def literal(name: object) -> str:
     """A user's name as plain text, which matplotlib will neither typeset nor let fill the plot."""
-    text = " ".join(str(name).split())
+    text = "".join(filter(str.isprintable, " ".join(str(name).split())))
     half = _LONGEST_NAME // 2
     text = text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[-half:]}"
     return text.replace("$", r"\$")
+
+
+def wrapped(text: str) -> str:
+    """On several lines if it is long, broken at commas that are not within brackets."""
+    lines: list[str] = []
+    for part in re.split(r", (?![^\[(]*[\])])", text):
+        fits = bool(lines) and len(lines[-1]) + len(part) <= _LONGEST_LINE
+        lines.append(f"{lines.pop()}, {part}" if fits else part)
+    return ",\n".join(lines)
+
+
+def sized_for_rows(ax: Axes) -> Figure:
+    """The figure of a plot with a named row for each value, with room for those names."""
+    names = [label.get_text().split("\n") for label in ax.get_yticklabels()]
+    width = 6 + 0.09 * max(len(line) for name in names for line in name)
+    height = 1.5 + len(names) * (0.12 + 0.17 * max(map(len, names)))
+    figure: Any = ax.figure
+    figure.set(size_inches=(width, height), layout_engine="constrained")
+    return figure
 
 
 def legend(owner: Axes | Figure, entries: Iterable[tuple[Any, str]], **place: Any) -> None:

@@ -2,39 +2,36 @@
 
 import io
 import math
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
 
+import matplotlib
 from matplotlib.figure import Figure
 
 from jaxbag import plots
-from jaxbag.plots.results import MOST_DIFFERENCES, MOST_PANELS, MOST_SERIES, longest_key, title
+from jaxbag.plots import grids, results, style
 from jaxbag.study.cells import cells
 from jaxbag.study.result import Result
 
-_MOST_OF_A_KIND = 6
+_MOST_OF_A_KIND = 12
 
 
-def of(result: Result, baseline: str) -> Iterator[tuple[str, Figure]]:
-    """Errors, paired differences and any curves. A large grid is shown in parts, up to a limit."""
-    others = [name for name in result.methods if name != baseline][: MOST_SERIES - 1]
+def of(result: Result, baseline: str) -> Iterator[tuple[str, Figure | None]]:
+    """Errors, paired differences and any curves. A kind that is left out has only a caption."""
+    others = [name for name in result.methods if name != baseline][: results.MOST_SERIES - 1]
     shown = result.select([name for name in result.methods if name in (baseline, *others)])
-    fewer = f" The first {len(shown.methods)} methods." * (shown.methods != result.methods)
-    over = longest_key(shown)
-    for which, part in _parts(shown, over, MOST_PANELS):
-        figure = Figure(layout="constrained", figsize=(7.5, 1.2 + 0.4 * len(shown.methods)))
-        if over is None:
-            plots.errors(part, ax=figure.subplots())
-        else:
-            plots.panels(plots.errors, part, over, figure=figure)
-        yield f"Mean test error, with 95% Monte Carlo intervals.{fewer}{which}", figure
-    for which, part in _parts(shown, None, MOST_DIFFERENCES // len(others)) if others else ():
-        height = 1.7 + 0.28 * len(others) * len(cells(part.grid))
-        figure = Figure(layout="constrained", figsize=(9, height))
-        plots.differences(part, baseline, ax=figure.subplots())
-        yield f"Paired differences: left of 0 beats {baseline!r}.{fewer}{which}", figure
-    for which, part in _parts(shown, None, MOST_PANELS) if (result.stored or {})["curves"] else ():
-        figure = plots.panels(plots.curves, part, figure=Figure())
-        yield f"Error against the number of members, with 95% bands.{fewer}{which}", figure
+    fewer = f" {len(shown.methods)} of the methods." * (shown.methods != result.methods)
+    over = grids.longest_key(shown)
+    caption = f"Mean test error, with 95% Monte Carlo intervals.{fewer}"
+    yield from _in_parts(partial(_errors, over), caption, shown, over, results.MOST_PANELS)
+    if others:
+        caption = f"Paired differences: left of 0 beats {baseline!r}.{fewer}"
+        most = results.MOST_DIFFERENCES // len(others)
+        yield from _in_parts(partial(_differences, baseline), caption, shown, None, most)
+    if (result.stored or {})["curves"]:
+        caption = f"Error against the number of members, with 95% bands.{fewer}"
+        yield from _in_parts(_curves, caption, shown, None, results.MOST_PANELS)
 
 
 def as_png(figure: Figure) -> bytes:
@@ -43,14 +40,41 @@ def as_png(figure: Figure) -> bytes:
     return picture.getvalue()
 
 
-def _parts(result: Result, but: str | None, most: int) -> Iterator[tuple[str, Result]]:
-    """The result with its first keys fixed, as far as it takes to leave so many combinations.
+def as_svg(figure: Figure) -> bytes:
+    """With its text as text, which a browser can draw in scripts that matplotlib's font lacks."""
+    picture = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(picture, format="svg", metadata={"Date": None})
+    return picture.getvalue()
 
-    There is none if they would be too many, since the first few would not speak for the rest.
-    """
+
+def _errors(over: str | None, result: Result) -> Figure:
+    if over is not None:
+        return plots.panels(plots.errors, result, over, figure=Figure())
+    return style.sized_for_rows(plots.errors(result, ax=Figure().subplots()))
+
+
+def _differences(baseline: str, result: Result) -> Figure:
+    return style.sized_for_rows(plots.differences(result, baseline, ax=Figure().subplots()))
+
+
+def _curves(result: Result) -> Figure:
+    return plots.panels(plots.curves, result, figure=Figure())
+
+
+def _in_parts(
+    draw: Callable[[Result], Figure], caption: str, result: Result, but: str | None, most: int
+) -> Iterator[tuple[str, Figure | None]]:
+    """With the first keys fixed, as far as it takes to leave so many combinations of the others."""
     free, fixed = {key: values for key, values in result.grid.items() if key != but}, {}
     while math.prod(map(len, free.values())) > most:
         key = next(iter(free))
         fixed[key] = free.pop(key)
-    for cell in cells(fixed) if len(cells(fixed)) <= _MOST_OF_A_KIND else ():
-        yield f" At {title(cell)}.".replace(r"\$", "$") * bool(cell), result.select(**cell)
+    if (count := len(cells(fixed))) > _MOST_OF_A_KIND:
+        why = f"they would take {count:,} figures. jaxbag.plots draws any part of the results"
+        yield f"Not shown, since {why}: {caption}", None
+        return
+    for cell in cells(fixed):
+        where = f" At {grids.title(cell)}.".replace(r"\$", "$") * bool(cell)
+        yield caption + where, draw(result.select(**cell))

@@ -25,7 +25,7 @@ thead th { position: sticky; top: 0; background: #fff; box-shadow: 0 1px #888 }
 .scroll tbody tr:nth-child(even) { background: #f3f3f3 }
 td { overflow-wrap: anywhere }
 pre { background: #f6f6f6; padding: .8rem; overflow-x: auto; font-size: 14px }
-figure { margin: 1.5rem 0 } img { max-width: 100%; zoom: .75 } figcaption { color: #444 }
+figure { margin: 1.5rem 0 } img { max-width: 100% } figcaption { color: #444 }
 .warning { border-left: 4px solid #D55E00; padding-left: .8rem }
 @media print { .scroll { max-height: none } figure { break-inside: avoid } }
 """
@@ -35,9 +35,11 @@ def render(result: Result, findings: str | None, own_figure: bytes | None) -> by
     """The page, with a built-in study's own findings and figure if it has them."""
     stored: Any = result.stored
     title, baseline = stored["about"].get("title", "A jaxbag study"), tables.baseline(result)
-    drawn = [("", own_figure)] if own_figure else []
-    if result.summary().repetitions.any():
-        drawn += [(caption, figures.as_png(one)) for caption, one in figures.of(result, baseline)]
+    drawn = [_figure("", "png", own_figure)] if own_figure else []
+    for caption, one in figures.of(result, baseline) if result.summary().repetitions.any() else ():
+        drawn.append(
+            _figure(caption, "svg+xml", figures.as_svg(one)) if one else _tag("p", caption)
+        )
     body = [
         _tag("h1", title),
         _tag("p", "This study is not finished. Run it again to resume.", "warning")
@@ -49,8 +51,7 @@ def render(result: Result, findings: str | None, own_figure: bytes | None) -> by
         _tag("h2", "Tables"),
         *(_tag("h3", name) + _table(table) for name, table in tables.for_reading(result).items()),
         _tag("h2", "Figures"),
-        *(_figure(*one) for one in drawn),
-        _tag("p", "jaxbag.load opens these results, and jaxbag.plots draws any part of them."),
+        *drawn,
         _tag("h2", "Failures"),
         _failures(result),
         _tag("h2", "To repeat it"),
@@ -87,8 +88,9 @@ def _failures(result: Result) -> str:
 def _to_repeat(result: Result, stored: Mapping[str, Any]) -> Iterable[str]:
     about, design = stored["about"], stored["design"]
     facts = [("Seed", str(stored["seed"]))]
-    if "study" in about:
-        options = f"--repetitions {about['repetitions']} --seed {stored['seed']}"
+    if "text" in about:
+        asked = about.get("repetitions") if stored["target_mcse"] else result.repetitions
+        options = f"--repetitions {asked} --seed {stored['seed']}"
         facts.append(("Command", f"jaxbag run {shlex.quote(about['study'])} {options}"))
     facts.append(("SHA-256 of the data", design.get("data") or design["population"]))
     for versions in stored["versions"]:
@@ -123,7 +125,7 @@ def _table(table: pd.DataFrame) -> str:
     return f'<div class="scroll">{shown}</div>{cut}'
 
 
-def _figure(caption: str, png: bytes) -> str:
-    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+def _figure(caption: str, kind: str, picture: bytes) -> str:
+    source = f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
     image = f'<img src="{source}" alt="{html.escape(caption or "Findings")}">'
     return f"<figure>{image}{_tag('figcaption', caption)}</figure>"

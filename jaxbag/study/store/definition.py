@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from jaxbag.core.checks import check_name
 from jaxbag.study.cells import shown
 from jaxbag.study.designs.base import Design, OfOwnData
 from jaxbag.study.grid import Entry
@@ -32,7 +33,7 @@ def of_study(
         seen[settings] += 1  # a method may be the same in several cells
         records.append({"key": digest([settings, seen[settings]])[:24], "constant": entry.constant})
     return options | {
-        "about": plain(study.about),
+        "about": _about(study),
         "target_mcse": plain(study.target_mcse),
         "max_repetitions": int(study.max_repetitions),
         "design": _design(study.data) | data | {"shown": repr(study.data)},
@@ -69,6 +70,13 @@ def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterato
 def digest(value: Any) -> str:
     """SHA-256 of a JSON value. Unlike ``==``, it tells the count 1 from the fraction 1.0."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _about(study: "Study") -> dict[str, Any]:
+    about = plain(study.about)
+    if "baseline" in about:
+        check_name("baseline", about["baseline"], study.methods)
+    return about | ({"notes": [about["notes"]]} if isinstance(about.get("notes"), str) else {})
 
 
 def _design(design: Design) -> dict[str, Any]:
