@@ -94,6 +94,7 @@ def test_text_that_could_be_taken_for_something_else(load):
     (X, y), _ = load('"Blood\npressure";sign;ill\n1e-04;+;ill\n3,5;-;well\n0;-;ill')
     assert X.to_dict("list") == {"Blood pressure": [1e-4, 3.5, 0], "sign=-": [0, 1, 1]}
     assert y.tolist() == ["ill", "well", "ill"]
+    assert load("x,ill\n1,é\n2,e\u0301\n3,b")[0][1].tolist() == ["é", "é", "b"]
     text = "code,area,ill,,x,x\n1.1,NA,TRUE,aside\n1.10,EU,FALSE\nNA,EU,TRUE"
     names = ["code", "area"]
     (X, y), _ = load(text, features=names, categorical=names, missing="drop")

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -71,7 +72,8 @@ def listed(values: Sequence[Any], form: Any = repr) -> str:
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[_Row]:
     """The rows that are not empty, each with its first line, and without empty cells at its end."""
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    composed = (unicodedata.normalize("NFC", text) for text in lines)
+    reader, line = csv.reader(composed, delimiter=separator, skipinitialspace=True), 1
     for row in reader:
         cells = list(map(str.strip, row))
         while cells and not cells[-1]:
