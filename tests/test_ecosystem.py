@@ -29,6 +29,7 @@ NO_BOOTSTRAP_CAN = {
 SINGULAR_CLASSES = dict.fromkeys(NO_BOOTSTRAP_CAN, "its 15 rows of 30 features need shrinkage")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings(
     "ignore::jaxbag.FailedMembersWarning", "ignore:Skipping check", "ignore:.*separates perfectly"
 )

@@ -42,6 +42,7 @@ def test_coefficients_match_scikit_learns(n_classes, ridge, lasso):
         pytest.param(600, 30, 20, 0.5, 0, id="L-BFGS, and then Newton"),
     ],
 )
+@pytest.mark.slow
 def test_correlated_features_in_unequal_units_reach_the_optimum(n, d, n_classes, ridge, lasso):
     X, y, _, _ = gaussian(n, d, n_classes)
     X = X.cumsum(1) * 10 ** np.random.default_rng(0).uniform(-2, 1, d)

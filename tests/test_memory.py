@@ -76,6 +76,7 @@ def test_the_size_in_a_refusal_is_enough_and_chunks_change_nothing():
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_calls_under_way_keep_within_the_budget(learner, shape, monkeypatch):
     if jax.default_backend() != "cpu":
         pytest.skip("a GPU's libraries take working space of their own")
@@ -99,6 +100,7 @@ def test_the_calls_under_way_keep_within_the_budget(learner, shape, monkeypatch)
     assert budget / 50 < used.value.args[0] < budget - X.nbytes
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 @pytest.mark.parametrize(
     ("shape", "n_members", "n_test"),
