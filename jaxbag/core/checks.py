@@ -13,6 +13,8 @@ from jaxbag.core.domain import Box
 LARGEST_VALUE = 1e100
 """Features stay within this and its reciprocal in scale, so that no square leaves float64."""
 LARGEST_SEED = 2**64 - 1
+COUNT_OR_FRACTION = {"max_samples", "max_features", "n_train"}
+"""The settings for which 1 and 1.0 differ."""
 
 
 def check_name(what: str, name: object, known: Collection[str]) -> None:

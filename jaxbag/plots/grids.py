@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from jaxbag.core.checks import is_number
+from jaxbag.core.checks import COUNT_OR_FRACTION, is_number
 from jaxbag.plots import style
 
 if TYPE_CHECKING:
@@ -49,9 +49,10 @@ def title(cell: Mapping[str, Any]) -> str:
 
 def place_values(ax: Axes, key: str, values: list[Any]) -> tuple[np.ndarray, bool]:
     """Where each value stands on the x axis, and whether that is a scale."""
-    fractions = key in ("max_samples", "max_features", "n_train") and {
-        isinstance(value, float) for value in values
-    } == {True, False}
+    fractions = key in COUNT_OR_FRACTION and {isinstance(value, float) for value in values} == {
+        True,
+        False,
+    }
     continuous = all(map(is_number, values)) and not fractions
     x = np.array(values, float) if continuous else np.arange(len(values))
     if continuous and x.min() == 0 and x.max() >= 100 * x[x > 0].min(initial=np.inf):

@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from scipy.special import stdtrit
 
 from jaxbag.core.checks import check_name
+from jaxbag.core.intervals import half_interval
 from jaxbag.plots import grids, style
 
 if TYPE_CHECKING:
@@ -194,7 +194,7 @@ def _errors_by_method(result: "Result", ax: Axes) -> Axes:
 
 
 def _margin(summary: Any) -> np.ndarray:
-    return np.nan_to_num(100 * stdtrit(summary.repetitions - 1, 0.975) * summary.mcse)
+    return np.nan_to_num(100 * half_interval(summary.mcse, summary.repetitions))
 
 
 def _joined(method: str, title: str) -> str:

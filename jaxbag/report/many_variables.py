@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from jaxbag import plots
+from jaxbag.core.intervals import half_interval
 from jaxbag.report.tables import percent
 from jaxbag.study.result import Result
-from jaxbag.study.uncertainty import half_interval
 
 FIGURE = "many-variables.png"
 _REGIMES = {"n < d": 0.99, "n = d": 1, "d < n ≤ 2d": 2, "2d < n ≤ 5d": 5, "n > 5d": np.inf}

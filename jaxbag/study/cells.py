@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxbag.core.checks import check_name, is_number
+from jaxbag.core.checks import COUNT_OR_FRACTION, check_name, is_number
 from jaxbag.populations import Mixture
 
 Grid = dict[str, list[Any]]
-COUNT_OR_FRACTION = {"max_samples", "max_features", "n_train"}
-"""The settings for which 1 and 1.0 differ."""
 
 
 def cells(grid: Grid) -> list[dict[str, Any]]:

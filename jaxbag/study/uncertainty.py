@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
+from jaxbag.core.intervals import half_interval
 from jaxbag.study.designs.cross_validation import fold_size
 from jaxbag.study.records import Record, Scale
 
@@ -69,8 +69,3 @@ def _nadeau_bengio(counts: np.ndarray, scale: Scale) -> tuple[float, float]:
 
 def _variance(values: np.ndarray) -> float:
     return values.var(ddof=1) if values.size > 1 else np.nan
-
-
-def half_interval(se: Any, count: Any) -> Any:
-    """Half of Student's 95% interval."""
-    return stdtrit(count - 1, 0.975) * se

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from jaxbag.core.checks import COUNT_OR_FRACTION
 from jaxbag.estimators.bagging import Bagging
 from jaxbag.populations import Mixture
-from jaxbag.study.cells import COUNT_OR_FRACTION
 
 _WITHOUT_EFFECT = {"random_state", "oob_score", "max_memory", "n_components"}
 
