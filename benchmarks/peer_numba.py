@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from benchmarks.workload import MEMBERS, ROWS, X, X_test, y, y_test
+from benchmarks.data import MEMBERS, ROWS, X, X_test, y, y_test
 
 GAPS = np.minimum(X_test - X.min(0), X.max(0) - X_test).clip(0)
 TRAIN = np.column_stack([X, y])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from benchmarks.pool import spread
-from benchmarks.workload import MEMBERS, ROWS, X, X_test, y, y_test
+from benchmarks.data import MEMBERS, ROWS, X, X_test, y, y_test
+from benchmarks.timing import spread
 
 LINES = np.column_stack([y, X, X * y[:, None], X**2, X[:, 0] * X[:, 1]]).T.copy()
 QUERIES = np.vstack([X_test.T, np.ones(len(X_test))])
