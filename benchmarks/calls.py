@@ -61,10 +61,11 @@ class Call(NamedTuple):
     def _fastest_jobs(self, bag, call):
         def seconds(n_jobs):
             bag.set_params(n_jobs=n_jobs)
-            return warm(call, 0.05)
+            return min(timed(call)[0] for _ in range(2))
 
         if not self.rows:  # a long fit is judged by a part of it
-            bag.set_params(n_estimators=CORES, n_jobs=1)
+            bag.set_params(n_estimators=CORES, n_jobs=CORES)
+            call()  # which starts the workers
             members = CORES * max(int(_TRIAL_SECONDS / timed(call)[0]), 1)
             bag.set_params(n_estimators=min(members, self.method.B))
         n_jobs = min({1, CORES}, key=seconds)

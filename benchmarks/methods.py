@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from benchmarks.timing import timed
 
 
@@ -93,8 +95,8 @@ class Method:
         """The name of the solver that is fastest on these rows, and the method with it."""
         from sklearn.ensemble import BaggingClassifier
 
-        (n, d), K = rows.shape, classes.max() + 1
-        singular = self.rows(n) < 2 * d + K or (d > 3 and (rows[:, :4].sum(1) == 1).all())
+        (n, d), K = rows.shape, int(classes.max()) + 1
+        singular = self.rows(n) < 2 * d + K or (d > 3 and bool((rows[:, :4].sum(1) == 1).all()))
         solvers = self.learner.theirs(singular, K)
         # It has one rule, the mean posterior, and does not stratify.
         shared = "max_samples", "max_features", "bootstrap", "oob_score"
@@ -109,7 +111,8 @@ class Method:
                 times.append(timed(trial.fit, rows, classes)[0])
             return min(times)
 
-        name = min(solvers, key=seconds) if len(solvers) > 1 else next(iter(solvers))
+        with threadpool_limits(1 if self.B else None):  # as each of a bag's workers has it
+            name = min(solvers, key=seconds) if len(solvers) > 1 else next(iter(solvers))
         if self.B is None:
             return name, solvers[name]
         return name, BaggingClassifier(solvers[name], self.B, **settings)
