@@ -32,10 +32,11 @@ def warm(call, seconds):
 
 def per_repetition(run, seconds):
     """The median seconds a repetition in three rounds of ``run(count)``, and a round's result."""
-    count = CORES
-    while (spent := timed(run, count)[0]) < seconds / 8:
-        count *= 8 if spent < seconds / 32 else 2
-    count = CORES * max(round(count * seconds / 2 / spent / CORES), 1)
+    count, fixed = CORES, timed(run, CORES)[0]
+    # Long enough to swamp what a run costs however short it is.
+    while (spent := timed(run, count)[0]) < min(max(seconds / 8, 4 * fixed), seconds):
+        count *= 4
+    count = CORES * max(round(count * max(seconds / 2 / spent, 1) / CORES), 1)
     rounds = [timed(run, count) for _ in range(3)]
     return statistics.median(spent for spent, _ in rounds) / count, rounds[0][1]
 

@@ -7,11 +7,14 @@ fuses with its neighbours instead. The length of the axis selects the form.
 import functools
 import operator
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
+
+Tree = TypeVar("Tree")
 
 SHORT_AXIS = 6
 """The longest axis that is written out element by element."""
@@ -20,12 +23,18 @@ RUN = 16
 """Running totals are quickest along a multiple of this."""
 
 
+def stored(values: Tree) -> Tree:
+    """The values, computed once. XLA would repeat cheap work in every fusion that uses it."""
+    return lax.optimization_barrier(values)
+
+
 def smaller(a: Array, b: Array | float) -> Array:
     """``minimum`` in one instruction. Where ``a`` is NaN it gives ``b``."""
     return jnp.where(a < b, a, b)
 
 
-def _larger(a: Array, b: Array) -> Array:
+def larger(a: Array, b: Array | float) -> Array:
+    """``maximum`` likewise."""
     return jnp.where(a > b, a, b)
 
 
@@ -52,7 +61,7 @@ def entry(values: Array, position: Array | int) -> Array:
 
 total = _reduction(operator.add, jnp.sum)
 least = _reduction(smaller, jnp.min)
-greatest = _reduction(_larger, jnp.max)
+greatest = _reduction(larger, jnp.max)
 every = _reduction(operator.and_, jnp.all)
 
 
@@ -68,11 +77,14 @@ def inner(left: Iterable[Array], right: Iterable[Array]) -> Array:
     return functools.reduce(operator.add, (a * b for a, b in zip(left, right, strict=True)))
 
 
-def product(left: Float[Array, "a b"], right: Float[Array, "b c"]) -> Float[Array, "a c"]:
-    """The matrix product."""
+def product(
+    left: Float[Array, "a b"], right: Float[Array, "b c"], plus: Array | None = None
+) -> Float[Array, "a c"]:
+    """The matrix product. Added first, ``plus`` costs no instruction of its own."""
     if len(right) > SHORT_AXIS:
-        return left @ right
-    return inner((column[:, None] for column in slices(left, 1)), slices(right))
+        return left @ right if plus is None else left @ right + plus
+    terms = (a[:, None] * b for a, b in zip(slices(left, 1), slices(right), strict=True))
+    return functools.reduce(operator.add, terms) if plus is None else sum(terms, plus)
 
 
 def reciprocal(values: Array) -> Array:

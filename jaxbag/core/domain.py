@@ -1,7 +1,6 @@
 """The domain of the chapter's E7, a box, and the rows to classify as seen from its edge."""
 
 import functools
-import operator
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -32,11 +31,11 @@ class Edges(NamedTuple):
     per_nearest: Float[Array, " n"]
     """1 over a row's smallest gap, and 0 on or outside the edge."""
 
-    def nearest(self, units: Float[Array, " d"]) -> Float[Array, " n"]:
-        """Each row's smallest gap, after multiplying each feature's by its entry in ``units``."""
+    def nearest(self, units: Float[Array, " d"], plus: float) -> Float[Array, " n"]:
+        """``plus`` and each row's smallest gap, each feature's times its entry in ``units``."""
         if len(units) <= SHORT_AXIS:
-            return _least_product(self.gaps, units)
-        return lax.platform_dependent(
+            return _least_product(self.gaps, units, plus)
+        return plus + lax.platform_dependent(
             cpu=lambda: self._nearest_in_passes(units, _CPU_PASS),
             default=lambda: self._nearest_in_passes(units, _GPU_PASS),
         )
@@ -58,8 +57,10 @@ class Edges(NamedTuple):
         return lax.fori_loop(0, n_tiles * inside.any(), narrow, jnp.where(inside, jnp.inf, 0.0))
 
 
-def _least_product(gaps: Float[Array, "d n"], units: Float[Array, " d"]) -> Float[Array, " n"]:
-    return functools.reduce(smaller, map(operator.mul, slices(gaps), slices(units)))
+def _least_product(gaps: Float[Array, "d n"], units: Float[Array, " d"], plus: float = 0) -> Array:
+    # Added to each product, it costs no instruction of its own.
+    terms = (gap * unit + plus for gap, unit in zip(slices(gaps), slices(units), strict=True))
+    return functools.reduce(smaller, terms)
 
 
 class Queries(NamedTuple):

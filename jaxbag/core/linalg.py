@@ -8,7 +8,7 @@ from jax import lax
 from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Float
 
-from jaxbag.core.arithmetic import SHORT_AXIS, product, slices
+from jaxbag.core.arithmetic import SHORT_AXIS, product, slices, stored
 from jaxbag.core.tiles import one_at_a_time
 
 Solve = Callable[[Float[Array, "K d"]], Float[Array, "K d"]]
@@ -21,7 +21,7 @@ def invert(matrix: Float[Array, "d d"]) -> tuple[Solve, Float[Array, " d"]]:
     """
     d = len(matrix)
     if d <= SHORT_AXIS:
-        inverse = _invert_by_sweeps(matrix)
+        inverse = stored(_invert_by_sweeps(stored(matrix)))
         diagonal = jnp.stack([inverse[j, j] for j in range(d)])
         return lambda targets: product(targets, inverse), diagonal
     factor = whitening(matrix)

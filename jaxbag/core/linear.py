@@ -37,8 +37,8 @@ class Boundary(NamedTuple):
 def scores(lines: Lines, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
     """Each class's score at each row."""
     if len(lines.coef) > 2:
-        return product(lines.coef, Z) + lines.intercept[:, None]
-    second = product(lines.coef[1:], Z)[0] + lines.intercept[1]
+        return product(lines.coef, Z, lines.intercept[:, None])
+    second = product(lines.coef[1:], Z, lines.intercept[1])[0]
     return jnp.stack([jnp.full_like(second, lines.intercept[0]), second])
 
 
@@ -96,6 +96,12 @@ def distance(
         for k, from_k in enumerate(slices(boundary.per_norm)):
             per_norm = jnp.where(choice == k, from_k[:, None], per_norm)
     return choice, least(jnp.where(per_norm > 0, gaps * per_norm, jnp.inf))
+
+
+def signed_distance(boundary: Boundary, Z: Float[Array, "d n"]) -> Float[Array, " n"]:
+    """For two classes: how far each row lies past the ties, on the second's side."""
+    coef, (tie, offset) = boundary.lines.coef, slices(boundary.lines.intercept)
+    return product(coef[1:], Z, offset - tie)[0]
 
 
 class LinearLearner:

@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxbag.core.arithmetic import entry, product, reciprocal, triangle_positions
+from jaxbag.core.arithmetic import entry, product, reciprocal, stored, triangle_positions
 from jaxbag.core.classes import indicators
 from jaxbag.core.residuals import anchors_for, rows_a_tile
 from jaxbag.core.sample import Resample, Sample, gather
@@ -22,7 +22,7 @@ _NARROW_TABLE = 32
 """Up to this width, adding up a resample's lines beats a product with its counts."""
 _MOST_LINES = 4096
 """Lines are added one after another, so a longer resample would keep a GPU waiting."""
-_LINES_A_STEP = 8
+LINES_A_STEP = 8
 _TABLE_TILE = 2**18
 """How many numbers of a wide table exist at a time."""
 _SPARSE_RESAMPLE = 8
@@ -84,7 +84,8 @@ class Resampled:
         else:
             between = product(by_class.T, shifts)
         squares = gather(sums, position.diagonal(0, -2, -1))
-        return Moments(counts, self._anchors + shifts, gather(sums, position) - between, squares)
+        scatter = gather(sums, position) - between
+        return stored(Moments(counts, self._anchors + shifts, scatter, squares))
 
     def fourth_powers(
         self, resample: Resample, means: Float[Array, "K d"], scales: Float[Array, " d"]
@@ -143,14 +144,17 @@ def _adds_lines(width: int, m: int) -> bool:
 def _add_lines(table: Float[Array, "n width"], resample: Resample) -> Float[Array, " width"]:
     n, width = table.shape
     # LLVM vectorises along a line only if it spans two or more whole registers.
-    # The extra line is the zeros that positions past the resample's end point to.
-    table = jnp.pad(table, [(0, 1), (0, max(16 - width, -width % 8))])
+    # The extra lines are the zeros that positions past the resample's end point to.
+    length = 1 << n.bit_length() if n <= _MOST_LINES else n + 1
+    table = jnp.pad(table, [(0, length - n), (0, max(16 - width, -width % 8))])
+    rows = jnp.where(resample.used(), resample.rows, n)
+    rows = jnp.pad(rows, (0, -len(rows) % LINES_A_STEP), constant_values=n)
 
     def add(step: Array, sums: Array) -> Array:
-        for offset in range(_LINES_A_STEP):
-            position = step * _LINES_A_STEP + offset
-            row = entry(resample.rows, position)
-            sums = sums + gather(table, lax.select(position < resample.size, row, np.int32(n)))
+        for offset in range(LINES_A_STEP):
+            row = entry(rows, step * LINES_A_STEP + offset)
+            # The mask changes nothing, but spares the clamp, which costs more than the line.
+            sums = sums + gather(table, row & (length - 1) if n <= _MOST_LINES else row)
         return sums
 
-    return lax.fori_loop(0, -(-resample.size // _LINES_A_STEP), add, jnp.zeros(table.shape[1]))
+    return lax.fori_loop(0, -(-resample.size // LINES_A_STEP), add, jnp.zeros(table.shape[1]))

@@ -1,7 +1,8 @@
 """Cutting a long axis into tiles of one shape, so that a loop over them compiles once."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +10,8 @@ from jax import lax
 from jax.custom_batching import custom_vmap, sequential_vmap
 from jaxtyping import Array
 
-from jaxbag.core.arithmetic import entry
+from jaxbag.core.arithmetic import Tree, entry
 
-Tree = TypeVar("Tree")
 
 
 def even_tiles(length: int, largest: int) -> tuple[int, int]:
@@ -69,12 +69,23 @@ def anywhere(flags: Array) -> Array:
     return most_anywhere(flags)
 
 
-def map_tiles(function: Callable[[Any], Tree], tree: Any, largest: int) -> Tree:
-    """``function`` of each tile of ``tree``, stacked along a new first axis."""
+def map_tiles(
+    function: Callable[[Any], Tree], tree: Any, largest: int, used: Array | None = None
+) -> Tree:
+    """``function`` of each tile of ``tree``, stacked. Tiles from position ``used`` on give zeros."""
     n_tiles, size = even_tiles(len(jax.tree.leaves(tree)[0]), largest)
     if n_tiles == 1:
         return jax.tree.map(lambda leaf: leaf[None], function(tree))
-    return lax.map(function, in_tiles(tree, size))
+    if used is None:
+        return lax.map(function, in_tiles(tree, size))
+    of_tile, shapes = _by_number(function, in_tiles(tree, size))
+
+    def enter(tile: Array, results: Tree) -> Tree:
+        put = partial(lax.dynamic_update_index_in_dim, index=tile, axis=0)
+        return jax.tree.map(put, results, of_tile(tile))
+
+    zeros = jax.tree.map(lambda leaf: jnp.zeros((n_tiles, *leaf.shape), leaf.dtype), shapes)
+    return lax.fori_loop(0, -(-used // size), enter, zeros)
 
 
 def tiled(function: Callable[[Any], Tree], tree: Any, largest: int) -> Tree:
@@ -89,13 +100,20 @@ def sum_tiles(
     n_tiles, size = even_tiles(len(jax.tree.leaves(tree)[0]), largest)
     if n_tiles == 1:
         return function(tree)
-    tiles = in_tiles(tree, size)
-
-    def of_tile(tile: Array | int) -> Tree:
-        return function(jax.tree.map(lambda leaf: entry(leaf, tile), tiles))
+    of_tile, shapes = _by_number(function, in_tiles(tree, size))
 
     def add(tile: Array, sums: Tree) -> Tree:
         return jax.tree.map(jnp.add, sums, of_tile(tile))
 
-    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(of_tile, 0))
+    zeros = jax.tree.map(jnp.zeros_like, shapes)
     return lax.fori_loop(0, n_tiles if used is None else -(-used // size), add, zeros)
+
+
+def _by_number(function: Callable[[Any], Tree], tiles: Any) -> tuple[Callable[[Array], Tree], Any]:
+    """``function`` of the tile with a given number, and its result's shapes, from one trace."""
+    traced = jax.jit(function, inline=True)
+
+    def of_tile(tile: Array | int) -> Tree:
+        return traced(jax.tree.map(lambda leaf: entry(leaf, tile), tiles))
+
+    return of_tile, jax.eval_shape(of_tile, 0)

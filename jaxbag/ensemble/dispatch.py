@@ -22,11 +22,15 @@ _ALIGNMENT = 64
 _WORTH_PLACING = 2**20
 """A call copies fewer bytes than this sooner than ``device_put`` returns."""
 _TURN = Turn()
-_COMPILER_OPTIONS = {
-    # By default XLA uses half of an AVX-512 register.
-    "xla_cpu_prefer_vector_width": 512,
+_COMPILER_OPTIONS: dict[str, dict[str, Any]] = {
+    "cpu": {
+        # By default XLA uses half of an AVX-512 register.
+        "xla_cpu_prefer_vector_width": 512,
+        # In JAX 0.10 this pass drops optimisation barriers before the fusion that they are for.
+        "xla_disable_hlo_passes": "cse_barrier_expander",
+    },
     # Autotuning can take minutes, and which kernel wins it changes the rounding between runs.
-    "xla_gpu_autotune_level": 0,
+    "gpu": {"xla_gpu_autotune_level": 0},
 }
 
 
@@ -52,13 +56,16 @@ def kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Out
             _TURN.take()
             return function(*args, **kwargs)
 
-        compiled = jax.jit(trace, static_argnames=static, compiler_options=_COMPILER_OPTIONS)
+        @functools.cache
+        def compiled(platform: str) -> Callable[..., Outcome]:
+            options = _COMPILER_OPTIONS.get(platform)
+            return jax.jit(trace, static_argnames=static, compiler_options=options)
 
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Outcome:
             try:
                 with engine_settings():
-                    return compiled(*args, **kwargs)
+                    return compiled(platform())(*args, **kwargs)
             finally:
                 _TURN.end()
 

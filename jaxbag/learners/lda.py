@@ -19,7 +19,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core import linear, pooled, settings
-from jaxbag.core.arithmetic import every, reciprocal, total
+from jaxbag.core.arithmetic import every, reciprocal, stored, total
 from jaxbag.core.correlation import Correlation, Root
 from jaxbag.core.costs import Costs, Task, covariance_costs
 from jaxbag.core.gaussian import Discriminant
@@ -152,7 +152,7 @@ class LinearDiscriminant(Discriminant, LinearLearner):
         counts, means, within, varies, shrinkage, (solve, rank, sure) = estimate
         divisor, base = self._divisor(counts), first_present(counts, means)
         gaps = contrasts(counts, means, base)
-        coef, spread = solve(gaps) * divisor, jnp.sqrt(within / divisor)
+        coef, spread = stored(solve(gaps) * divisor), jnp.sqrt(within / divisor)
         separation = _separation(coef, means)
 
         pairs = (counts > 0) & (counts > 0)[:, None] & ~np.eye(len(counts), dtype=bool)

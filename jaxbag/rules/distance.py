@@ -12,7 +12,8 @@ from typing import Any, ClassVar, NamedTuple, cast
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core.arithmetic import greatest, least, smaller
+from jaxbag.core import linear
+from jaxbag.core.arithmetic import greatest, larger, least, smaller
 from jaxbag.core.classes import ballot, shares, signed
 from jaxbag.core.domain import FAR, Queries
 from jaxbag.core.linear import LinearLearner
@@ -55,8 +56,18 @@ class Distance(Rule):
     def lead(
         self, learner: HasBoundary, constants: _Member, queries: Queries
     ) -> Float[Array, " n"]:
-        choice, weight = _weigh(learner, constants, queries)
-        return signed(choice, weight + _LEAST_WEIGHT)
+        edges, per_spread = queries.edges, constants.per_spread
+        if edges is None or not isinstance(constants.boundary, linear.Boundary):
+            choice, weight = _weigh(learner, constants, queries)
+            return signed(choice, weight + _LEAST_WEIGHT)
+        # The same in two thirds of the instructions: the signed distance, held within the cap.
+        lead = linear.signed_distance(constants.boundary, queries.Z)
+        if per_spread is not None:
+            cap = edges.nearest(per_spread, _LEAST_WEIGHT)
+        else:
+            lead *= jnp.where(edges.per_nearest > 0, edges.per_nearest, 1.0)
+            cap = jnp.sign(edges.per_nearest) + _LEAST_WEIGHT
+        return larger(smaller(lead, cap), -cap)
 
     def line(self, learner: LinearLearner, model: Model) -> Float[Array, " d+1"]:
         coef, intercept = learner.boundary(model, self.metric).lines
@@ -87,7 +98,7 @@ def _weigh(
     if queries.edges is None:
         return choice, jnp.where(to_boundary < jnp.inf, to_boundary, 0.0)
     if member.per_spread is not None:
-        return choice, smaller(to_boundary, queries.edges.nearest(member.per_spread))
+        return choice, smaller(to_boundary, queries.edges.nearest(member.per_spread, 0))
     # All members are equally far from the edge. In units of that distance, those that it caps
     # weigh exactly 1, so that rounding cannot break a tie between them.
     per_nearest = queries.edges.per_nearest

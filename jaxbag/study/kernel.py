@@ -11,6 +11,7 @@ from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxbag.core.arithmetic import stored
 from jaxbag.core.classes import indicators
 from jaxbag.core.domain import Box, bounding_box
 from jaxbag.core.protocols import HasEndings, Learner, Rule
@@ -106,7 +107,7 @@ def _block(shape: Shape, start: Array, inputs: Inputs, seed: Array, stop: Array)
             counted = ((outcomes.members[..., -1].T > 0) & tile[1]).astype(jnp.float32)
             return outcomes, jnp.stack(list(map(jnp.matmul, counted, wrong))).astype(jnp.int32)
 
-        outcomes, rows = map_tiles(of_tile, (repetitions, wanted), shape.tile)
+        outcomes, rows = map_tiles(of_tile, (repetitions, wanted), shape.tile, stop - start)
         return joined(outcomes, shape.block), None if rows is None else rows.sum(0)
 
     outcomes, rows = map_tiles(
@@ -176,6 +177,7 @@ def _fit(
         models = fit.attempt(learner, sample, resamples, scheme.layout)
         if shape.refit:
             models = fit.refit_unsure(learner, sample, resamples, scheme.layout, models)
+    models = stored(models)
     present = None if size is None else indicators(y, K).any(1)
     return Ensemble(learner, models, sample.origin, bounding_box(X)), present
 
