@@ -7,7 +7,6 @@ probabilities.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -24,6 +23,7 @@ from jaxbag.core.status import Ending, Status
 from jaxbag.ensemble import predict as predictions
 from jaxbag.ensemble import resample
 from jaxbag.ensemble.combine import Ensemble
+from jaxbag.ensemble.dispatch import nestable_kernel
 from jaxbag.ensemble.fit import attempt, refit_unsure
 from jaxbag.ensemble.sizes import layout_for
 from jaxbag.learners.lda import LinearDiscriminant
@@ -164,10 +164,10 @@ def distance_weights(
     ).T
 
 
-_draw = jax.jit(resample.draw)
+_draw = nestable_kernel()(resample.draw)
 
 
-@partial(jax.jit, static_argnames="n_classes")
+@nestable_kernel("n_classes")
 def _fit(
     learner: Learner, X: Array, y: Array, indices: Array, features: Array | None, n_classes: int
 ) -> Ensemble:
@@ -193,7 +193,7 @@ def _repeats(features: Array) -> Array:
     return (jnp.diff(jnp.sort(features)) == 0).any(1)
 
 
-@partial(jax.jit, static_argnames=("function", "rule"))
+@nestable_kernel("function", "rule")
 def _apply(
     function: Callable[..., Array],
     unknown: float,

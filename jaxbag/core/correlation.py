@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core import linalg
@@ -101,20 +102,36 @@ class Correlation:
         solve, rank = by_eigenvalues(self.products, self.varies, shrinkage, self.root is not None)
         return Solver(self._for_features(solve, shrinkage, refine=True), rank, True)
 
-    def quick_solver(self, shrinkage: Float[Array, ""]) -> Solver:
-        """By a direct inverse. It is sure only where the rank is as high as the shape allows."""
+    def quick_solver(self, shrinkage: Float[Array, ""], other: Self | None = None) -> Solver:
+        """By a direct inverse. It is sure only where the rank is as high as the shape allows.
+
+        Given C as the ``other`` of a larger G, it inverts whichever of the two that leaves regular.
+        """
+        matrix, spanned = self._filled(shrinkage)
+        if other is not None:
+            square, varying = other._filled(shrinkage)
+            d, extra, regular = len(square), len(matrix) - len(square), spanned >= varying
+            square = jnp.pad(square, (0, extra)) + np.diag(np.arange(len(matrix)) >= d)
+            matrix, spanned = jnp.where(regular, square, matrix), jnp.minimum(spanned, varying)
+        direct, inverse_diagonal = linalg.invert(matrix)
+        through_root = self._for_features(direct, shrinkage, refine=False)
+
+        def solve(targets: Array) -> Array:
+            if other is None:
+                return through_root(targets)
+            padded = jnp.pad(targets, [(0, 0), (0, extra)])
+            return jnp.where(regular, direct(padded)[:, :d], through_root(targets))
+
+        amplification = jnp.maximum(matrix.diagonal(), 1) @ jnp.abs(inverse_diagonal)
+        rank = jnp.where(shrinkage >= LEAST_SHRINKAGE, self.varies.sum(), spanned)
+        return Solver(solve, rank, amplification < MOST_AMPLIFICATION)
+
+    def _filled(self, shrinkage: Array) -> tuple[Float[Array, "a a"], Int[Array, ""]]:
+        """The shrunk matrix with its known null space filled in, and the highest rank it can have."""
         shrunk = (1 - shrinkage) * self.products + shrinkage * jnp.eye(len(self.products))
         null_space = self._null_rows() if self.root else jnp.diag(~self.varies).astype(float)
         # Targets have nothing in the null space, so filling it in changes no solution.
-        matrix = shrunk + null_space
-        solve, inverse_diagonal = linalg.invert(matrix)
-        amplification = jnp.maximum(matrix.diagonal(), 1) @ jnp.abs(inverse_diagonal)
-        spanned = len(matrix) - jnp.rint(null_space.trace()).astype(int)
-        return Solver(
-            self._for_features(solve, shrinkage, refine=False),
-            jnp.where(shrinkage >= LEAST_SHRINKAGE, self.varies.sum(), spanned),
-            amplification < MOST_AMPLIFICATION,
-        )
+        return shrunk + null_space, len(shrunk) - jnp.rint(null_space.trace()).astype(int)
 
     def _for_features(self, solve_products: Solve, shrinkage: Array, refine: bool) -> Solve:
         root, shrinks = self.root, shrinkage >= LEAST_SHRINKAGE

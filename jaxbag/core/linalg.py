@@ -21,7 +21,7 @@ def invert(matrix: Float[Array, "d d"]) -> tuple[Solve, Float[Array, " d"]]:
     """
     d = len(matrix)
     if d <= SHORT_AXIS:
-        inverse = stored(_invert_by_sweeps(stored(matrix)))
+        inverse = stored(_invert_by_sweeps(matrix))
         diagonal = jnp.stack([inverse[j, j] for j in range(d)])
         return lambda targets: product(targets, inverse), diagonal
     factor = whitening(matrix)

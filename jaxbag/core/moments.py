@@ -84,8 +84,8 @@ class Resampled:
         else:
             between = product(by_class.T, shifts)
         squares = gather(sums, position.diagonal(0, -2, -1))
-        scatter = gather(sums, position) - between
-        return stored(Moments(counts, self._anchors + shifts, scatter, squares))
+        scatter = stored(gather(sums, position) - between)
+        return Moments(counts, self._anchors + shifts, scatter, squares)
 
     def fourth_powers(
         self, resample: Resample, means: Float[Array, "K d"], scales: Float[Array, " d"]

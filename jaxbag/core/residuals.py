@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax.ops import segment_sum
 from jaxtyping import Array, Float
 
-from jaxbag.core.arithmetic import reciprocal
+from jaxbag.core.arithmetic import SHORT_AXIS, reciprocal, total
 from jaxbag.core.classes import indicators
 from jaxbag.core.sample import Sample, gather
 from jaxbag.core.tiles import power_of_two_below
@@ -70,13 +70,22 @@ def anchors_for(sample: Sample) -> Float[Array, "K d"]:
     """
     counts, sums, squares = raw_sums(sample)
     means = sums * reciprocal(counts)[:, None]
-    within = squares - counts @ means**2
-    return jnp.where(means**2 * counts.sum() > _FAR_OFF**2 * within, means, 0.0)
+    within = squares - total(sums * means)
+    return jnp.where(means**2 * total(counts) > _FAR_OFF**2 * within, means, 0.0)
 
 
 def raw_sums(sample: Sample) -> tuple[Float[Array, " K"], Float[Array, "K d"], Float[Array, " d"]]:
     """Each class's weight and sums, and all rows' sums of squares, about the origin."""
-    return _add_up(sample, lambda tile: (*class_sums(tile, tile.X), tile.weights @ tile.X**2))
+    d = sample.X.shape[1]
+
+    def of_tile(tile: Sample) -> tuple[Array, Array, Array]:
+        if d > SHORT_AXIS:
+            return *class_sums(tile, tile.X), tile.weights @ tile.X**2
+        # As one product, which compiles in a third of the time.
+        sums = class_sums(tile, jnp.hstack([jnp.ones((len(tile.X), 1)), tile.X, tile.X**2]))[1]
+        return sums[:, 0], sums[:, 1 : d + 1], total(sums[:, d + 1 :])
+
+    return _add_up(sample, of_tile)
 
 
 def class_sums(

@@ -29,7 +29,7 @@ class Layout:
     distinct: int = 0
     """Room for the distinct rows of nearly all. Only speed rests on this and on what follows."""
     wide: bool = False
-    """Whether most hold too few distinct rows for a regular covariance."""
+    """Whether more than a very few hold too few distinct rows for a regular covariance."""
     collinear: bool = False
     """Whether the covariance is known to be singular however many rows there are."""
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
-from jaxbag.core.arithmetic import SHORT_AXIS, entry, slices
+from jaxbag.core.arithmetic import SHORT_AXIS, entry, slices, stored
 from jaxbag.core.classes import choose
 from jaxbag.core.domain import Box, Queries, queries
 from jaxbag.core.protocols import HasBoundary, HasLogTerm, Learner, Model, Rule, numbers_each
@@ -36,10 +36,10 @@ class Ensemble(NamedTuple):
 
     def scoring(self, rule: Rule | None = None) -> Scoring:
         """The memory that classifying takes, under a rule or by the scores alone."""
-        d, K, stored = len(self.origin), self.models.counts.shape[1], numbers_each(self.models)
+        d, K, size = len(self.origin), self.models.counts.shape[1], numbers_each(self.models)
         boundary = rule is not None and rule.needs is HasBoundary
         costs = getattr(self.learner, "query_costs", lambda _: None)(self.models)
-        return to_classify(d, K, stored, costs, boundary)
+        return to_classify(d, K, size, costs, boundary)
 
 
 class OutOfBag(NamedTuple):
@@ -193,22 +193,12 @@ def _scan(
     prepare: Callable[[Any], Any],
     needed: Array | None,
 ) -> Any:
-    """``lax.scan`` or, without outputs, its first ``needed`` steps.
+    """``lax.scan`` or, without outputs, its first ``needed`` steps."""
 
-    Each step's input is fetched one step ahead. Fetched in its own step, it is fused into the loop
-    over rows, which then may not vectorise.
-    """
-    n_steps = len(jax.tree.leaves(steps)[0])
+    def advance(sums: Array, step: Array) -> tuple[Array, Any]:
+        # Fused into the loop over rows, the fetch could keep it from vectorising.
+        return function(sums, stored(prepare(jax.tree.map(lambda leaf: entry(leaf, step), steps))))
 
-    def fetch(step: Array | int) -> Any:
-        return prepare(jax.tree.map(lambda leaf: entry(leaf, step), steps))
-
-    def advance(state: tuple[Array, Any], following: Array) -> tuple[tuple[Array, Any], Any]:
-        sums, output = function(*state)
-        return (sums, fetch(following)), output
-
-    state = sums, fetch(0)
     if needed is not None:
-        return lax.fori_loop(1, needed + 1, lambda i, state: advance(state, i)[0], state)[0], None
-    (sums, _), outputs = lax.scan(advance, state, jnp.arange(1, n_steps + 1) % n_steps)
-    return sums, outputs
+        return lax.fori_loop(0, needed, lambda step, sums: advance(sums, step)[0], sums), None
+    return lax.scan(advance, sums, jnp.arange(len(jax.tree.leaves(steps)[0])))

@@ -26,6 +26,9 @@ class Turn(threading.local):
         """Wait until no other thread compiles."""
         if not self._taken:
             self._taken, self._since = _LOCK.acquire(), time.monotonic()
+            # Tracing makes so many objects that it would set off a search of all for garbage.
+            self._collects = gc.isenabled()
+            gc.disable()
 
     def end(self) -> None:
         """Tidy up and let the next one go, if this thread has compiled."""
@@ -36,6 +39,8 @@ class Turn(threading.local):
                     _return_freed_memory()
             finally:
                 self._taken = False
+                if self._collects:
+                    gc.enable()
                 _LOCK.release()
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from jaxbag.core.checks import is_traced
 from jaxbag.ensemble.compiling import Turn
 from jaxbag.ensemble.sizes import platform
 
@@ -68,6 +69,21 @@ def kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Out
                     return compiled(platform())(*args, **kwargs)
             finally:
                 _TURN.end()
+
+        return call
+
+    return decorate
+
+
+def nestable_kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Outcome]]:
+    """``kernel``, or inside the user's own transformation a plain ``jit``, which takes no options."""
+
+    def decorate(function: Callable[..., Outcome]) -> Callable[..., Outcome]:
+        outermost, nested = kernel(*static)(function), jax.jit(function, static_argnames=static)
+
+        def call(*args: Any) -> Outcome:
+            # Under jit, even a constant is traced once it is placed.
+            return (nested if is_traced((args, jax.device_put(0))) else outermost)(*args)
 
         return call
 

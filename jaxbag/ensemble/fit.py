@@ -18,8 +18,8 @@ from jaxbag.core.status import Status
 from jaxbag.core.tiles import tiled
 from jaxbag.ensemble import sizes
 
-_REFIT_STEPS = 16
-"""Refitting takes this share of the members a step: a few unsure ones cost a few careful fits."""
+_REFIT_STEPS, _REFIT_OPERATIONS = 16, 2**21
+"""A step refits at most this share of the members, and work, so that a few unsure ones cost little."""
 
 
 def attempt(learner: Learner, sample: Sample, resamples: Resample, layout: Layout) -> Model:
@@ -43,11 +43,13 @@ def refit_unsure(
 
     It is a loop because, under ``vmap``, a ``cond`` would run the careful fit for every member.
     """
-    n_members = len(resamples.rows)
+    n_members, task = len(resamples.rows), sizes.careful(Task.of(sample, layout))
+    worth_a_step = _REFIT_OPERATIONS // sizes.to_fit(learner, task).operations
+    step = max(min(n_members // _REFIT_STEPS, worth_a_step), 1)
 
     def refit_some(models: Model) -> Model:
         unsure = models.status == Status.UNSURE
-        (some,) = jnp.nonzero(unsure, size=-(-n_members // _REFIT_STEPS), fill_value=n_members)
+        (some,) = jnp.nonzero(unsure, size=step, fill_value=n_members)
         rows, features = jax.tree.map(
             lambda leaf: leaf.at[some].get(mode="clip"), (resamples.rows, resamples.features)
         )

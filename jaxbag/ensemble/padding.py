@@ -70,6 +70,8 @@ def members_a_block(n_members: int, cost: int, shares_work: bool, most: int, thr
     wanted = next(enough, _USUAL_BLOCK)
     if wanted * cost > 64 * call:
         wanted = min(wanted, n_members if shares_work else -(-n_members // threads))
+    elif 25 * cost >= call // 4 and n_members <= _USUAL_BLOCK * threads // 2:
+        wanted = min(wanted, 25)  # or cores would stand idle
     return max(size for size in (*_SMALL_BLOCKS, _USUAL_BLOCK) if size <= min(wanted, most))
 
 

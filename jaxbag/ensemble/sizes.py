@@ -9,6 +9,10 @@ import jax
 from jaxbag.core.costs import Costs, QueryCosts, Task, covariance_costs
 from jaxbag.core.sample import Layout
 
+_ROWS_A_FEATURE = 8
+_ONE_IN_200 = 2.6
+"""In standard deviations."""
+
 
 class DeviceSizes(NamedTuple):
     cache: int
@@ -33,9 +37,9 @@ _CPU = DeviceSizes(
     cache=2**21,
     core=2**19,
     memory=2**24,
-    block=2**27,
+    block=2**29,
     call=2**26,
-    repetitions=2**11,
+    repetitions=2**12,
     rows=2**13,
     members_a_step=10,
 )
@@ -64,8 +68,8 @@ def platform() -> str:
 
 def layout_for(n: int, d: int, K: int, m: int, f: int | None, bootstrap: bool = True) -> Layout:
     """The layout of resamples of exactly m of n rows, and f of d features."""
-    distinct = _distinct_rows(n, m)[0] if bootstrap else m
-    classes = _distinct_rows(K, m)[0]
+    mean, deviation = _distinct_rows(n, m) if bootstrap else (m, 0)
+    distinct, classes = mean - _ONE_IN_200 * deviation, _distinct_rows(K, m)[0]
     # With very many classes the rank is low too, but the features still give the smaller matrix.
     wide = distinct - classes < (f or d) and min(n, m) <= 2 * (f or d) + 4
     return Layout(m, f, rows_when_merged(n, m, bootstrap), wide)
@@ -97,6 +101,11 @@ def _distinct_rows(n: int, m: int) -> tuple[float, float]:
 def to_fit(learner: Any, task: Task) -> Costs:
     """What one member's fit takes."""
     return learner.costs(task) if hasattr(learner, "costs") else covariance_costs(task)
+
+
+def suits_collinear(learner: Any, task: Task) -> bool:
+    """Whether collinear members gain from a shortcut, or may as well have the careful fit."""
+    return to_fit(learner, task).shared > 0 and task.rows >= _ROWS_A_FEATURE * task.d
 
 
 def members_a_tile(task: Task, costs: Costs) -> int:

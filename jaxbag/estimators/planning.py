@@ -12,8 +12,6 @@ from jaxbag.ensemble.resample import Scheme
 from jaxbag.estimators import memory
 from jaxbag.estimators.validation import TrainingSet
 
-_ROWS_A_FEATURE = 8
-"""With fewer rows than this, collinear members may as well have the careful fit."""
 _BESIDE_FEATURES = 4
 """The numbers held for each row beside its features: class, weight, and place in the urn."""
 
@@ -55,12 +53,10 @@ def plan_members(
     task = padding.padded_problem(learner, len(data.X), d, K, scheme)
     ways = [_Way.of(learner, sizes.careful(task), oob)]
     if isinstance(learner, HasShortcut):
-        quick = _Way.of(learner, task, oob)
-        collinear = _Way.of(
-            learner, task._replace(layout=replace(task.layout, collinear=True)), oob
-        )
-        tall = quick.shared and task.rows >= _ROWS_A_FEATURE * d
-        ways = [quick, collinear, *ways] if tall else [quick, *ways]
+        if sizes.suits_collinear(learner, task):
+            collinear = task._replace(layout=replace(task.layout, collinear=True))
+            ways.insert(0, _Way.of(learner, collinear, oob))
+        ways.insert(0, _Way.of(learner, task, oob))
     n, stored = task.n, sizes.to_fit(learner, task).stored
     capacity = padding.padded_members(n_members, d, stored)
 

@@ -10,7 +10,7 @@ base is put among the classes that are close enough to need the digits.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -117,14 +117,20 @@ class LinearDiscriminant(Discriminant, LinearLearner):
         first, has_floor = first_present(counts, means), flat & (spread > 0)
 
         per_spread, scales = reciprocal(spread), jnp.where(flat, 0.0, 1 / jnp.sqrt(squares))
+        other = None
         if wide:
-            correlation = Correlation.of_rows(sample, ~flat, Root.of(products * scales))
+            root = products * scales
+            correlation = Correlation.of_rows(sample, ~flat, Root.of(root))
+            if len(root) > len(scales) + 2:  # so some resamples have rows enough
+                other = replace(correlation, products=root.T @ root, root=None)
         else:
             scaled = products * scales * scales[:, None]
             correlation = Correlation(sample, ~flat, scaled, residuals.fourth_powers(scales))
         shrinkage = correlation.ledoit_wolf() if self._automatic else self.shrinkage
-        solver = correlation.careful_solver if careful else correlation.quick_solver
-        solve, rank, sure = solver(shrinkage)
+        if careful:
+            solve, rank, sure = correlation.careful_solver(shrinkage)
+        else:
+            solve, rank, sure = correlation.quick_solver(shrinkage, other)
 
         def coefficients(base: Float[Array, " d"]) -> Float[Array, "K d"]:
             scaled = contrasts(counts, means, base) * per_spread

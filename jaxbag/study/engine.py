@@ -10,12 +10,15 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxbag.core.status import Status
+from jaxbag.ensemble import sizes
 from jaxbag.ensemble.blas import one_thread_a_call
 from jaxbag.ensemble.dispatch import on_device
 from jaxbag.estimators.failures import far_groups_error
 from jaxbag.study.kernel import Inputs, Shape, run_block
-from jaxbag.study.plan import Job, in_blocks
+from jaxbag.study.plan import Job, in_blocks, task_of
 from jaxbag.study.records import Piece
+
+_MOSTLY = 0.9
 
 
 class Stretch(NamedTuple):
@@ -57,7 +60,7 @@ class Engine:
         arguments = self._inputs(index, mesh), np.uint64(self._seed), starts, stop
         errors, by_rule, shared = jax.device_get(run_block(shape, mesh, *arguments))
         if shared["statuses"][:, Status.UNSURE].any() and not shape.refit:
-            self._shapes[index] = replace(shape, refit=True)
+            self._shapes[index] = _more_careful(self.jobs[index], shape, shared["statuses"].sum(0))
             return self._call(index, mesh, start, stop)
         if shared["statuses"][:, Status.CLASSES_TOO_FAR].any():
             raise far_groups_error()
@@ -95,3 +98,11 @@ class Engine:
             return None
         devices = jax.local_devices(backend=chosen)
         return Mesh(np.array(devices), ("blocks",)) if len(devices) > 1 else None
+
+
+def _more_careful(job: Job, shape: Shape, statuses: np.ndarray) -> Shape:
+    """The shape to try once members have come back ``UNSURE``."""
+    hopeless = statuses[Status.UNSURE] > _MOSTLY * statuses.sum()
+    if hopeless and not shape.collinear and sizes.suits_collinear(job.inputs.learner, task_of(job)):
+        return replace(shape, collinear=True)
+    return replace(shape, refit=True)

@@ -44,6 +44,8 @@ class Shape:
     block: int = 1
     tile: int = 1
     """How many repetitions are batched together."""
+    collinear: bool = False
+    """Whether the features have proved collinear, so that the plain shortcut is of no use."""
     refit: bool = False
     """Whether to compile the careful fit too. Most studies never need it."""
 
@@ -174,9 +176,10 @@ def _fit(
         scheme = replace(scheme, m=scheme.m[address.fold])
         urn = fill_urn(y, K, scheme.stratify, size=size)
         resamples = draw(scheme, urn, d, address.seed, address.counter, jnp.arange(shape.n_members))
-        models = fit.attempt(learner, sample, resamples, scheme.layout)
+        layout = replace(scheme.layout, collinear=shape.collinear)
+        models = fit.attempt(learner, sample, resamples, layout)
         if shape.refit:
-            models = fit.refit_unsure(learner, sample, resamples, scheme.layout, models)
+            models = fit.refit_unsure(learner, sample, resamples, layout, models)
     models = stored(models)
     present = None if size is None else indicators(y, K).any(1)
     return Ensemble(learner, models, sample.origin, bounding_box(X)), present

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxbag.core.arithmetic import SHORT_AXIS
 from jaxbag.core.costs import Task
+from jaxbag.core.moments import LINES_A_STEP
 from jaxbag.core.protocols import HasBoundary
 from jaxbag.core.tiles import even_tiles
 from jaxbag.ensemble import sizes
@@ -92,14 +94,15 @@ def _rows(job: Job) -> tuple[int, int]:
 
 def _resized(job: Job, n: int, m: int) -> Job:
     shape, scheme = job.shape, job.inputs.scheme
-    if (n + 1) * 0 == 0 and job.shape.dimensions.d <= 6: m += -m % 8
+    if shape.dimensions.d <= SHORT_AXIS < m:
+        m += -m % LINES_A_STEP  # whole steps of the sum, and whole registers of draws
     return job._replace(
         shape=replace(shape, dimensions=shape.dimensions._replace(n=n)),
         inputs=job.inputs._replace(scheme=scheme and scheme.resized(n, m, scheme.n_features)),
     )
 
 
-def _task(job: Job) -> Task:
+def task_of(job: Job) -> Task:
     (n, d, K, _, _), scheme = job.shape.dimensions, job.inputs.scheme
     return sizes.whole(n, d, K) if scheme is None else Task(n, d, K, scheme.layout)
 
@@ -107,7 +110,7 @@ def _task(job: Job) -> Task:
 def _operations(job: Job) -> int:
     """Roughly those of drawing and fitting in one repetition."""
     n, d, _, _, folds = job.shape.dimensions
-    fitting = job.shape.n_members * sizes.to_fit(job.inputs.learner, _task(job)).operations
+    fitting = job.shape.n_members * sizes.to_fit(job.inputs.learner, task_of(job)).operations
     return folds * (fitting + _A_DRAWN_NUMBER * n * d)
 
 
@@ -115,7 +118,7 @@ def in_blocks(job: Job, block_size: int | None) -> Shape:
     """The job's shape with blocks and tiles for this machine's device, however long the study."""
     if job.constant:
         return job.shape
-    shape, task, device = job.shape, _task(job), sizes.device_sizes()
+    shape, task, device = job.shape, task_of(job), sizes.device_sizes()
     (n, d, K, n_test, folds), n_members = shape.dimensions, shape.n_members
     # Any member may need the careful fit. About a quarter of its memory is in use at one moment.
     costs = sizes.to_fit(job.inputs.learner, task._replace(careful=True))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from jaxbag.core.arithmetic import stored
 from jaxbag.core.domain import Box
 from jaxbag.core.protocols import Rule
 from jaxbag.core.tiles import even_tiles, map_tiles, tiled
@@ -39,25 +40,25 @@ def count_errors(
     def in_tile(positions: Array) -> tuple[Array, list[Array]]:
         X, truth, _ = test(positions)
 
-        def right(choice: Array) -> Array:
+        def wrong(choice: Array) -> Array:
             # XLA sums float32 fastest, and it is exact for as many rows as a tile has.
-            return (choice == truth).astype(jnp.float32)
+            return ((choice != truth) & (truth != PADDING)).astype(jnp.float32)
 
-        counts, hits = [], []
+        counts, misses = [], []
         for _, committee, domain in judges:
             rows = ensemble.queries(X, domain)
             if curves:
-                choice, count = committee.stages(rows, lambda choice: right(choice).sum())
+                choice, count = committee.stages(rows, lambda choice: wrong(choice).sum())
+                misses.append(wrong(choice))
             else:
-                choice = committee.choices(rows)
-                count = right(choice).sum()[None]
+                misses.append(stored(wrong(committee.choices(rows))))
+                count = misses[-1].sum()[None]
             counts.append(count.astype(int))
-            hits.append(right(choice))
-        return (truth != PADDING).sum() - jnp.stack(counts), hits
+        return jnp.stack(counts), misses
 
     n_tiles, size = even_tiles(n_test, ensemble.scoring().rows_a_tile)
-    errors, hits = map_tiles(in_tile, jnp.arange(n_tiles * size), size)
-    return errors.sum(0), [1 - hit.ravel()[:n_test] for hit in hits]
+    errors, misses = map_tiles(in_tile, jnp.arange(n_tiles * size), size)
+    return errors.sum(0), [miss.ravel()[:n_test] for miss in misses]
 
 
 def exact_errors(
