@@ -42,6 +42,8 @@ class QueryCosts(NamedTuple):
     """What its boundary holds beyond the size of a model."""
     loops: bool = False
     """Whether its distance is a loop, which members had better take one after another."""
+    costly: bool = False
+    """Whether its distance costs several times its scores, and is best spared where it can be."""
 
 
 class Costs(NamedTuple):

@@ -173,6 +173,17 @@ class HasLinearLead(Protocol):
 
 
 @runtime_checkable
+class HasCeiling(Protocol):
+    """A rule that sums terms of 0 or more, and has a cheap bound on them."""
+
+    def ceiling(self) -> Rule:
+        """A rule whose terms are no smaller, and are 0 for the same classes."""
+
+    def is_exact(self, ceilings: Float[Array, "K n"]) -> Bool[Array, " n"]:
+        """At which rows that rule's sums are this one's too."""
+
+
+@runtime_checkable
 class HasLogTerm(Protocol):
     """A rule that averages probabilities which may underflow, and can give their logarithms."""
 

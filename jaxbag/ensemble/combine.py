@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +12,9 @@ from jaxtyping import Array, Bool, Float, Int, UInt8
 from jaxbag.core.arithmetic import SHORT_AXIS, entry, slices, stored
 from jaxbag.core.classes import choose
 from jaxbag.core.domain import Box, Queries, queries
-from jaxbag.core.protocols import HasBoundary, HasLogTerm, Learner, Model, Rule, numbers_each
+from jaxbag.core.protocols import HasBoundary, HasCeiling, HasLogTerm, Learner, Model, Rule, numbers_each
 from jaxbag.core.tiles import even_tiles, in_tiles, joined
+from jaxbag.ensemble import screening
 from jaxbag.ensemble.sizes import Scoring, device_sizes, to_classify
 
 
@@ -67,7 +68,7 @@ class Committee:
 
     def __init__(self, rule: Rule, ensemble: Ensemble, present: Array | None = None) -> None:
         self._rule, self._learner, self._size = rule, ensemble.learner, ensemble.size
-        models = ensemble.models
+        self._ensemble, self._present, models = ensemble, present, ensemble.models
         self.admitted: Bool[Array, " B"] = rule.admits(models)
         if present is not None:
             # No member is blamed for lacking such a class, but one class alone is no training set.
@@ -79,7 +80,7 @@ class Committee:
         # The constants of a large ensemble are computed step by step, so that it is never doubled.
         scoring = ensemble.scoring(rule)
         self._prepared, self._loops = scoring.prepares(len(self.admitted)), scoring.loops
-        self._members = models
+        self._members, self._costly = models, scoring.costly
         if self._prepared:
             given = ensemble.constants
             self._members = self._constants(models) if given is None else given
@@ -97,6 +98,8 @@ class Committee:
 
     def choices(self, queries: Queries) -> Int[Array, " n"]:
         """The class chosen at each row."""
+        if self._screens(queries):
+            return choose(self._screened(queries, rank=True), self._rule.tie)
         sums, _ = self._add_up(self._deciding_term, queries)
         return self._choose(sums, queries)
 
@@ -130,7 +133,21 @@ class Committee:
         return constants_of(self._rule, self._learner, models)
 
     def _evidence(self, queries: Queries) -> Float[Array, "K n"]:
+        if self._screens(queries):
+            return self._screened(queries, rank=False)
         return self._rule.evidence(self._add_up(self._rule.term, queries)[0], queries)
+
+    def _screens(self, queries: Queries) -> bool:
+        enough = queries.Z.shape[1] >= screening.FEWEST_ROWS
+        return self._costly and enough and isinstance(self._rule, HasCeiling)
+
+    def _screened(self, queries: Queries, rank: bool) -> Float[Array, "K n"]:
+        rule = cast(HasCeiling, self._rule)
+        bound = Committee(rule.ceiling(), self._ensemble._replace(constants=None), self._present)
+        return screening.screened(self._of_part, bound._of_part, rule.is_exact, queries, rank)
+
+    def _of_part(self, queries: Queries, part: Array) -> Float[Array, "K n"]:
+        return self._add_up(self._rule.term, queries, part=part)[0]
 
     def _choose(self, sums: Array, queries: Queries) -> Int[Array, " n"]:
         if self._two_classes:
@@ -144,6 +161,7 @@ class Committee:
         observe: Callable[[Array], Array] | None = None,
         fold: _Fold = _SUM,
         extra: tuple[Array, ...] = (),
+        part: Array | None = None,
     ) -> tuple[Array, Any]:
         """The sum of the admitted members' terms, and what was observed of each partial sum."""
         members, n_members = (self._members, self.admitted, *extra), len(self.admitted)
@@ -151,6 +169,7 @@ class Committee:
         def prepare(some: Any) -> Any:
             return some if self._prepared else (self._constants(some[0]), *some[1:])
 
+        @functools.partial(jax.jit, inline=True)  # traced once, however often it is called
         def term_of(member: Any) -> Array:
             constants, admitted, *rest = member
             return jnp.where(admitted, term(self._learner, constants, queries, *rest), fold.start)
@@ -173,32 +192,26 @@ class Committee:
                 return add(sums, functools.reduce(fold.pairwise, slices(terms)))
             return lax.scan(add, sums, terms)
 
+        first, last = 0, n_members if self._size is None else self._size
+        if part is not None:
+            length = step * -(-last // (step * screening.PARTS))
+            first, last = part * length, jnp.minimum((part + 1) * length, last)
         if self._loops or (elementwise and observe is not None):
             step = 1
         steps, start = in_tiles(members, step), jnp.full(shape, fold.start)
-        needed = None if self._size is None or observe is not None else -(-self._size // step)
-        sums, observed = _scan(add_step, start, steps, prepare, needed)
+
+        def advance(sums: Array, number: Array) -> tuple[Array, Any]:
+            # Fused into the loop over rows, the fetch could keep it from vectorising.
+            some = stored(prepare(jax.tree.map(lambda leaf: entry(leaf, number), steps)))
+            return add_step(sums, some)
+
+        if observe is None:
+            ends = first // step, -(-last // step)
+            return lax.fori_loop(*ends, lambda i, sums: advance(sums, i)[0], start), None
+        sums, observed = lax.scan(advance, start, jnp.arange(-(-n_members // step)))
         return sums, joined(observed, n_members)
 
 
 def constants_of(rule: Rule, learner: Learner, models: Model) -> Any:
     """The rule's constants for each of these stacked models."""
     return jax.vmap(lambda model: rule.constants(learner, model))(models)
-
-
-def _scan(
-    function: Callable[[Array, Any], tuple[Array, Any]],
-    sums: Array,
-    steps: Any,
-    prepare: Callable[[Any], Any],
-    needed: Array | None,
-) -> Any:
-    """``lax.scan`` or, without outputs, its first ``needed`` steps."""
-
-    def advance(sums: Array, step: Array) -> tuple[Array, Any]:
-        # Fused into the loop over rows, the fetch could keep it from vectorising.
-        return function(sums, stored(prepare(jax.tree.map(lambda leaf: entry(leaf, step), steps))))
-
-    if needed is not None:
-        return lax.fori_loop(0, needed, lambda step, sums: advance(sums, step)[0], sums), None
-    return lax.scan(advance, sums, jnp.arange(len(jax.tree.leaves(steps)[0])))

@@ -40,7 +40,7 @@ _CPU = DeviceSizes(
     block=2**29,
     call=2**26,
     repetitions=2**12,
-    rows=2**13,
+    rows=2**12,
     members_a_step=10,
 )
 _ACCELERATOR = DeviceSizes(
@@ -124,6 +124,7 @@ class Scoring(NamedTuple):
     """What a rule makes of one model, before it sees any row."""
     stored: int
     loops: bool
+    costly: bool
 
     def prepares(self, n_members: int) -> bool:
         """Whether to make that of all models at once. What outgrows a model is slow to make."""
@@ -140,4 +141,5 @@ def to_classify(d: int, K: int, stored: int, costs: QueryCosts | None, boundary:
     """For models of ``stored`` numbers, under a rule that may need their boundary."""
     costs = costs or QueryCosts(2 * K)
     a_row = 2 * d + device_sizes().members_a_step * costs.a_row
-    return Scoring(a_row, stored + boundary * costs.boundary, stored, boundary and costs.loops)
+    a_member = stored + boundary * costs.boundary
+    return Scoring(a_row, a_member, stored, boundary and costs.loops, boundary and costs.costly)

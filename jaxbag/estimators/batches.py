@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxbag.core.checks import LARGEST_VALUE
 from jaxbag.core.protocols import Rule
 from jaxbag.ensemble import sizes
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import entered, n_threads, on_device, run_all
 from jaxbag.estimators import memory
 
-_BATCHES = (16, 128, 1024, 8192, 65536)
+_BATCHES = (16, 128, 1024, 4096, 65536)
 _LARGE_BATCH, _LIGHT_ROW = 1024, 2**14
 _LINEAR_TILE = 2**18
 
@@ -42,18 +43,24 @@ def on_rows(
     size, threads = _batches(ensemble, rule, queries, result_bytes, bits is not None)
     if len(X) > size:
         ensemble = on_device(ensemble)
+    stride = size
+    if len(X) > size and ensemble.scoring(rule).costly:
+        # Screening skips the padding, so equal shares make the threads finish together.
+        stride = 8 * -(-len(X) // (8 * threads * -(-len(X) // (size * threads))))
 
     def on_batch(start: int) -> tuple[slice, Any]:
-        rows = X[start : start + size]
-        arguments = [_filled(rows.astype(float, copy=False), (size, X.shape[1]))]
+        rows = X[start : start + stride]
+        # Outside any domain, padding needs no distances.
+        arguments = [_filled(rows.astype(float, copy=False), (size, X.shape[1]), LARGEST_VALUE)]
         if bits is not None:
-            columns = bits[:, start // 8 : (start + size) // 8]
-            arguments.append(_filled(columns, (len(bits), size // 8)))
+            columns = bits[:, start // 8 : (start + stride) // 8]
+            arguments.append(_filled(columns, (len(bits), size // 8), 0))
         batch = function(ensemble, *arguments)
-        return slice(start, start + size), jax.tree.map(lambda a: np.asarray(a)[: len(rows)], batch)
+        where = slice(start, start + stride)
+        return where, jax.tree.map(lambda a: np.asarray(a)[: len(rows)], batch)
 
     results = None
-    for where, batch in run_all(on_batch, range(0, len(X), size), threads):
+    for where, batch in run_all(on_batch, range(0, len(X), stride), threads):
         results = entered(results, len(X), where, batch)
     return results
 
@@ -96,24 +103,22 @@ def _batches(
         device.rows,
         max(device.cache // (2 * d), _BATCHES[1]),  # a batch is copied, and best stays in the cache
         device.memory * memory.NUMBER // (memory.NUMBER * d + result_bytes),
-        scoring.rows_a_tile if one_tile or scoring.loops else device.rows,
+        scoring.rows_a_tile if one_tile else device.rows,
     )
     # The smallest size is worth a compilation of its own only where a row is costly.
     wanted = n if n_models * scoring.stored > _LIGHT_ROW else max(n, _BATCHES[1])
     size = _BATCHES[0]
     for larger in _BATCHES[1:]:
         # Padding a large batch to over twice its rows costs more than a few further calls.
-        # Where rows are slow, further calls cost nothing, and keep all threads busy.
-        too_large = larger * threads > n if scoring.loops else larger > 2 * n
-        if size >= wanted or larger > largest or (size >= _LARGE_BATCH and too_large):
+        if size >= wanted or larger > largest or (size >= _LARGE_BATCH and larger > 2 * n):
             break
         size = larger
     return size, threads
 
 
-def _filled(array: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def _filled(array: np.ndarray, shape: tuple[int, int], value: float) -> np.ndarray:
     if array.shape == shape:
         return array
-    filled = np.zeros(shape, array.dtype)
+    filled = np.full(shape, value, array.dtype)
     filled[: array.shape[0], : array.shape[1]] = array
     return filled

@@ -122,7 +122,7 @@ class LinearDiscriminant(Discriminant, LinearLearner):
             root = products * scales
             correlation = Correlation.of_rows(sample, ~flat, Root.of(root))
             if len(root) > len(scales) + 2:  # so some resamples have rows enough
-                other = replace(correlation, products=root.T @ root, root=None)
+                other = replace(correlation, products=stored(root.T) @ root, root=None)
         else:
             scaled = products * scales * scales[:, None]
             correlation = Correlation(sample, ~flat, scaled, residuals.fourth_powers(scales))

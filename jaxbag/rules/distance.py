@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, cast
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core import linear
 from jaxbag.core.arithmetic import greatest, larger, least, smaller
-from jaxbag.core.classes import ballot, shares, signed
-from jaxbag.core.domain import FAR, Queries
+from jaxbag.core.classes import ballot, choose, shares, signed
+from jaxbag.core.domain import FAR, Edges, Queries
 from jaxbag.core.linear import LinearLearner
 from jaxbag.core.protocols import HasBoundary, HasSpread, Model, Rule
 
@@ -40,11 +40,7 @@ class Distance(Rule):
     needs: ClassVar[type] = HasBoundary
 
     def constants(self, learner: HasBoundary, model: Model) -> _Member:
-        per_spread = None
-        if self.metric == "mahalanobis":
-            spread = cast(HasSpread, learner).spread(model)
-            # An ignored feature's edge is out of reach. If all are ignored, the weight is 0.
-            per_spread = jnp.where(spread > 0, 1 / spread, FAR * (greatest(spread) > 0))
+        per_spread = _per_spread(learner, model, self.metric)
         return _Member(learner.boundary(model, self.metric), per_spread, model.counts)
 
     def term(
@@ -61,12 +57,8 @@ class Distance(Rule):
             choice, weight = _weigh(learner, constants, queries)
             return signed(choice, weight + _LEAST_WEIGHT)
         # The same in two thirds of the instructions: the signed distance, held within the cap.
-        lead = linear.signed_distance(constants.boundary, queries.Z)
-        if per_spread is not None:
-            cap = edges.nearest(per_spread, _LEAST_WEIGHT)
-        else:
-            lead *= jnp.where(edges.per_nearest > 0, edges.per_nearest, 1.0)
-            cap = jnp.sign(edges.per_nearest) + _LEAST_WEIGHT
+        lead = _relative(linear.signed_distance(constants.boundary, queries.Z), edges, per_spread)
+        cap = _cap(edges, per_spread, _LEAST_WEIGHT)
         return larger(smaller(lead, cap), -cap)
 
     def line(self, learner: LinearLearner, model: Model) -> Float[Array, " d+1"]:
@@ -83,11 +75,58 @@ class Distance(Rule):
         nearest = least(queries.edges.gaps)
         return jnp.where(nearest < FAR, weight * nearest, 0.0)
 
+    def ceiling(self) -> Rule:
+        return _ToTheEdge(self.metric)
+
+    def is_exact(self, ceilings: Float[Array, "K n"]) -> Bool[Array, " n"]:
+        return greatest(ceilings) < _REAL_WEIGHT
+
     def probabilities(
         self, evidence: Float[Array, "K n"], n_members: Int[Array, "*n"]
     ) -> Float[Array, "K n"]:
         real = evidence > _REAL_WEIGHT
         return shares(jnp.where(real | ~real.any(0), evidence, 0.0))
+
+
+@dataclass(frozen=True)
+class _ToTheEdge(Rule):
+    """The weights as they would be if no boundary were nearer than the edge."""
+
+    metric: str
+
+    def constants(self, learner: Any, model: Model) -> tuple[Model, Array | None]:
+        return model, _per_spread(learner, model, self.metric)
+
+    def term(self, learner: Any, constants: Any, queries: Queries) -> Float[Array, "K n"]:
+        model, per_spread = constants
+        scores = learner.scores(model, queries.Z)
+        cap = FAR if queries.edges is None else _cap(queries.edges, per_spread, _LEAST_WEIGHT)
+        return ballot(choose(scores), cap, len(scores))
+
+
+def _per_spread(learner: HasBoundary, model: Model, metric: str) -> Float[Array, " d"] | None:
+    if metric != "mahalanobis":
+        return None
+    spread = cast(HasSpread, learner).spread(model)
+    # An ignored feature's edge is out of reach. If all are ignored, the weight is 0.
+    return jnp.where(spread > 0, 1 / spread, FAR * (greatest(spread) > 0))
+
+
+def _cap(edges: Edges, per_spread: Array | None, plus: float) -> Float[Array, " n"]:
+    """``plus`` and the distance to the edge, in the units of ``_relative``."""
+    if per_spread is None:
+        return jnp.sign(edges.per_nearest) + plus
+    return edges.nearest(per_spread, plus)
+
+
+def _relative(distance: Array, edges: Edges, per_spread: Array | None) -> Float[Array, " n"]:
+    """Where all members are equally far from the edge, that distance is the unit.
+
+    Those that it caps then weigh exactly 1, so that rounding cannot break a tie between them.
+    """
+    if per_spread is None:
+        return distance * jnp.where(edges.per_nearest > 0, edges.per_nearest, 1.0)
+    return distance
 
 
 def _weigh(
@@ -97,9 +136,5 @@ def _weigh(
     choice, to_boundary = learner.distance(member.boundary, queries.Z)
     if queries.edges is None:
         return choice, jnp.where(to_boundary < jnp.inf, to_boundary, 0.0)
-    if member.per_spread is not None:
-        return choice, smaller(to_boundary, queries.edges.nearest(member.per_spread, 0))
-    # All members are equally far from the edge. In units of that distance, those that it caps
-    # weigh exactly 1, so that rounding cannot break a tie between them.
-    per_nearest = queries.edges.per_nearest
-    return choice, smaller(to_boundary * per_nearest, jnp.sign(per_nearest))
+    measure = queries.edges, member.per_spread
+    return choice, smaller(_relative(to_boundary, *measure), _cap(*measure, 0))

@@ -118,7 +118,10 @@ def in_blocks(job: Job, block_size: int | None) -> Shape:
     """The job's shape with blocks and tiles for this machine's device, however long the study."""
     if job.constant:
         return job.shape
-    shape, task, device = job.shape, task_of(job), sizes.device_sizes()
+    task, device = task_of(job), sizes.device_sizes()
+    # Some resamples with about as many distinct rows as features are sure to be ill-conditioned.
+    near_square = task.layout.wide and task.layout.distinct > task.features + 4
+    shape = replace(job.shape, refit=near_square)
     (n, d, K, n_test, folds), n_members = shape.dimensions, shape.n_members
     # Any member may need the careful fit. About a quarter of its memory is in use at one moment.
     costs = sizes.to_fit(job.inputs.learner, task._replace(careful=True))

@@ -13,7 +13,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core import linalg
-from jaxbag.core.arithmetic import greatest, product, reciprocal, running_count, slices, sum_over
+from jaxbag.core.arithmetic import greatest, product, reciprocal, running_count, slices, stored, sum_over
 from jaxbag.core.classes import choose, indicators
 from jaxbag.core.costs import QueryCosts
 from jaxbag.core.sample import gather
@@ -44,7 +44,8 @@ class Quadrics(NamedTuple):
 
 def costs(n_classes: int, r: int) -> QueryCosts:
     pairs = n_classes * (n_classes - 1) // 2
-    return QueryCosts(n_classes * (r + 2) + 2 * r, (pairs + n_classes) * (r + 1) * r, loops=True)
+    a_row, boundary = n_classes * (r + 2) + 2 * r, (pairs + n_classes) * (r + 1) * r
+    return QueryCosts(a_row, boundary, loops=True, costly=True)
 
 
 def between_classes(model: QDAModel, metric: str) -> Quadrics:
@@ -75,14 +76,10 @@ def distance(
     """The class chosen at each row, and how far the nearest other class is: ∞ if there is none."""
     model = quadrics.model
     points = coordinates(model, Z)
-    values = scores(model, points)
-    # As a branch's operand, the scores are computed once, and not again for each of their uses.
+    values = stored(scores(model, points))
+    choice = stored(choose(values))
     measure = _nearest_rival if len(values) > 2 else _only_rival
-    return lax.cond(
-        anywhere(values > -jnp.inf),
-        lambda: (choice := choose(values), measure(quadrics, points, values, choice)),
-        lambda: (jnp.zeros(Z.shape[1], int), jnp.full(Z.shape[1], jnp.inf)),
-    )
+    return choice, measure(quadrics, points, values, choice)
 
 
 def _only_rival(

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jaxbag.core.arithmetic import smaller, sum_over
+from jaxbag.core.arithmetic import smaller, stored, sum_over
 from jaxbag.core.tiles import anywhere
 
 _CLOSE_ENOUGH = 1e-13
@@ -53,7 +53,7 @@ def nearest_zero(
         for first, last in ((curvatures[0], -curvatures[-1]), (slopes[0], slopes[-1]))
     )
     pole, gap = jnp.where(lowest < 0, -lowest, 0.0), jnp.where(lowest > 0, lowest, 0.0)
-    high = _peak_of_one(f, slopes.sum(0), lowest) - gap
+    high = _peak_of_one(f, sum_over(lambda g: g, slopes), lowest) - gap
     never = (lead == jnp.inf) | ((pole == 0) & ~(high > 0))
     floor = jnp.where(pole > 0, 1e-15 * pole, 1e-30 * high)
     low, high = (
@@ -64,17 +64,14 @@ def nearest_zero(
     def step(search: _Search) -> _Search:
         at, s = search.at, search.at + pole
 
-        def moment(power: int) -> Array:
-            # Each has a division of its own, since a shared one would be stored.
-            return sum_over(lambda g, λ: g / (at + (signs * λ + pole)) ** power, slopes, curvatures)
-
-        e1, e2, e3 = map(moment, (1, 2, 3))
+        per_gap = stored(1 / (at + (signs * curvatures + pole)))
+        e1, e2, e3 = stored([sum_over(lambda g, r, p=p: g * r**p, slopes, per_gap) for p in (1, 2, 3)])
         value, excess = (f - e1) / s, e1 + s * e2 - f
         low = jnp.where(excess > 0, at, search.low)
         high = jnp.where(excess > 0, search.high, at)
 
         to_pole = e2 / e3
-        move = _peak_of_one(f - e1 + e2 * to_pole, e2 * to_pole**2, to_pole - s) - to_pole
+        move = stored(_peak_of_one(f - e1 + e2 * to_pole, e2 * to_pole**2, to_pole - s) - to_pole)
         inside = (at + move > jnp.abs(low)) & (at + move < high)
         fallback = jnp.where(low < 0, -low, jnp.sqrt(low) * jnp.sqrt(high))
         reach = smaller(jnp.abs(move), high - jnp.abs(low))

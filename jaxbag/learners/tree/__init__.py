@@ -110,7 +110,7 @@ class DecisionTree:
         return next(depth for depth in _CAPACITIES if depth >= self.max_depth)
 
     def _to_classify(self, n_classes: int) -> QueryCosts:
-        return QueryCosts(2 * n_classes + 2, loops=self._levels > 1)
+        return QueryCosts(2 * n_classes + 4, loops=self._levels > 1, costly=self._levels > 4)
 
     def _grow(
         self,

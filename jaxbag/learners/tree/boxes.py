@@ -15,13 +15,13 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core.arithmetic import entry, slices, smaller
+from jaxbag.core.arithmetic import entry, larger, slices, smaller, stored
 from jaxbag.core.classes import choose
 from jaxbag.core.sample import gather
-from jaxbag.core.tiles import anywhere, in_tiles
+from jaxbag.core.tiles import in_tiles, most_anywhere
 from jaxbag.learners.tree.heap import TreeModel, leaf_of
 
-_SIDES_A_STEP = 40
+_LEAVES_A_STEP = 32
 
 
 class _Sides(NamedTuple):
@@ -48,31 +48,26 @@ def of_leaves(model: TreeModel, squares: bool) -> Boxes:
 def distance(boxes: Boxes, Z: Float[Array, "d n"]) -> tuple[Int[Array, " n"], Float[Array, " n"]]:
     """The class chosen at each row, and how far the nearest other class is: ∞ if there is none."""
     model = boxes.model
-    choice = gather(boxes.classes, leaf_of(model, Z))
-    size = min(max(_SIDES_A_STEP // model.levels, 2), len(model.places))
-    places, classes = in_tiles((model.places, boxes.classes), size)
+    choice = stored(gather(boxes.classes, leaf_of(model, Z)))
+    places, classes = in_tiles((model.places, boxes.classes), min(_LEAVES_A_STEP, len(model.places)))
 
-    def fetch(step: Array | int) -> tuple[_Sides, Array]:
-        return _sides(model, entry(places, step)), entry(classes, step)
+    def to_leaf(sides: _Sides, owner: Array) -> Float[Array, " n"]:
+        gaps = [
+            larger(sign * gather(Z, feature) - offset, 0.0)
+            for feature, sign, offset in zip(*map(slices, sides), strict=True)
+        ]
+        length = functools.reduce(operator.add, [g * g for g in gaps] if boxes.squares else gaps)
+        return jnp.where(owner != choice, length, jnp.inf)
 
-    def narrow(state: tuple) -> tuple:
-        step, nearest, (sides, owners) = state
-        for *side, owner in zip(*map(slices, (*sides, owners)), strict=True):
-            gaps = [
-                jnp.where((gap := sign * gather(Z, feature) - offset) > 0, gap, 0.0)
-                for feature, sign, offset in zip(*map(slices, side), strict=True)
-            ]
-            length = functools.reduce(
-                operator.add, [g * g for g in gaps] if boxes.squares else gaps
-            )
-            nearest = smaller(nearest, jnp.where(owner != choice, length, jnp.inf))
-        # Fetched a step ahead, the sides stay out of the loop over rows.
-        return step + 1, nearest, fetch(step + 1)
+    def narrow(step: Array, nearest: Array) -> Array:
+        leaves = stored((_sides(model, entry(places, step)), entry(classes, step)))
+        return functools.reduce(smaller, slices(stored(jax.vmap(to_leaf)(*leaves))), nearest)
 
-    def more(state: tuple) -> Array:
-        return anywhere((state[0] < len(places)) & (entry(places, state[0])[0] > 0))
-
-    _, nearest, _ = lax.while_loop(more, narrow, (0, jnp.full(Z.shape[1], jnp.inf), fetch(0)))
+    if len(places) == 1:
+        nearest = narrow(jnp.asarray(0), jnp.full(Z.shape[1], jnp.inf))
+    else:
+        steps = most_anywhere((places[:, 0] > 0).sum())
+        nearest = lax.fori_loop(0, steps, narrow, jnp.full(Z.shape[1], jnp.inf))
     return choice, jnp.sqrt(nearest) if boxes.squares else nearest
 
 
