@@ -18,7 +18,8 @@ Tree = TypeVar("Tree")
 
 SHORT_AXIS = 6
 """The longest axis that is written out element by element."""
-_MIDDLING_AXIS = 32
+MIDDLING_AXIS = 32
+"""The same where the other axes are long, so that the time matters more than the compilation."""
 RUN = 16
 """Running totals are quickest along a multiple of this."""
 
@@ -41,8 +42,8 @@ def larger(a: Array, b: Array | float) -> Array:
 def _reduction(
     pairwise: Callable[[Array, Array], Array], whole: Callable[..., Array]
 ) -> Callable[..., Array]:
-    def reduce(values: Array, axis: int = 0) -> Array:
-        if values.shape[axis] > SHORT_AXIS:
+    def reduce(values: Array, axis: int = 0, written_out: int = SHORT_AXIS) -> Array:
+        if values.shape[axis] > written_out:
             return whole(values, axis=axis)
         return functools.reduce(pairwise, slices(values, axis))
 
@@ -67,7 +68,7 @@ every = _reduction(operator.and_, jnp.all)
 
 def sum_over(term: Callable[..., Array], *arrays: Array, axis: int = 0) -> Array:
     """The sum of an elementwise ``term`` along an axis, in one pass that stores no term."""
-    if arrays[0].shape[axis] > _MIDDLING_AXIS:
+    if arrays[0].shape[axis] > MIDDLING_AXIS:
         return term(*arrays).sum(axis)
     return functools.reduce(operator.add, map(term, *(slices(array, axis) for array in arrays)))
 

@@ -37,10 +37,11 @@ class Engine:
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.jobs, self._seed, self._block_size)
 
-    def calls(self) -> list[int]:
-        """How many repetitions of each job one call computes."""
-        devices = 1 if self._mesh is None else self._mesh.size
-        return [devices * shape.block for shape in self._shapes]
+    def calls(self, most: int | None = None) -> list[int]:
+        """How many repetitions of each job one call computes: on one device, about ``most`` at most."""
+        if self._mesh is not None or most is None:
+            return [(self._mesh.size if self._mesh else 1) * shape.block for shape in self._shapes]
+        return [min(shape.block, max(most + -most % shape.tile, 1)) for shape in self._shapes]
 
     def compute(self, stretch: Stretch) -> list[Piece]:
         """A piece for each of the job's rules."""

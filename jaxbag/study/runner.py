@@ -18,6 +18,8 @@ from jaxbag.study.records import Piece, Record
 _JOBS_ABREAST = 32
 """So many jobs advance together, which makes an unfinished study worth a look. With more, their
 compilations might not all stay in memory."""
+_CALLS_A_THREAD = 4
+"""A short study is cut this finely, so that all threads have work until near its end."""
 
 
 def fill(
@@ -37,7 +39,7 @@ def fill(
     )
     outcomes: Any
     if client is None:
-        stretches = _stretches(gaps, engine.calls())
+        stretches = _stretches(gaps, engine.calls(-(-total // (_CALLS_A_THREAD * n_threads()))))
         outcomes = in_threads(lambda one: (one, engine.compute(one)), stretches, n_threads())
     else:
         cluster = Cluster(client, engine)

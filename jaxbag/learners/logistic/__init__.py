@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core import linalg, settings
-from jaxbag.core.arithmetic import reciprocal, total
+from jaxbag.core.arithmetic import reciprocal, stored, total
 from jaxbag.core.checks import is_number
 from jaxbag.core.costs import Costs, Task
 from jaxbag.core.linear import LinearLearner, Lines
@@ -29,6 +29,7 @@ from jaxbag.learners.logistic.descent import Penalty
 from jaxbag.learners.logistic.likelihood import Likelihood, n_lines
 
 LARGEST_PENALTY = 1e100
+_MOST_ROTATED, _ALIKE = 1024, 1e8
 
 
 class LogisticModel(NamedTuple):
@@ -102,6 +103,7 @@ class LogisticRegression(LinearLearner):
         # Where a member's own state outweighs the rows, a few at a time stay in the cache.
         together = pairs > 0 or n * d > 4 * state
         shared = 3 * tile * table + 2 * n + 3 * n * d * (f < d)
+        shared += self._rotates(n, d, K) * (2 * n + 6 * d) * d
         return Costs(operations, working, stored, shared if together else 0)
 
     def embed(self, model: LogisticModel, features: Int[Array, " f"], d: int) -> LogisticModel:
@@ -127,6 +129,25 @@ class LogisticRegression(LinearLearner):
             ridge is not None and lasso is None and n < d and newton.is_quickest(n // 2, n_classes)
         )
 
+    def _rotates(self, n: int, d: int, n_classes: int) -> bool:
+        """Whether to work on the principal axes, which L-BFGS's own scaling then whitens."""
+        ridge, lasso = self._penalty
+        affordable = d <= min(n, _MOST_ROTATED)
+        return ridge is not None and lasso is None and affordable and not newton.is_quickest(d, n_classes)
+
+    def _basis(self, sample: Sample, varies: Array, shared: bool) -> tuple[Array | None, Array]:
+        """Orthonormal rows, which a ridge cannot tell from the features, and which of them vary."""
+        X, shape = sample.X, (*sample.X.shape, sample.n_classes)
+        if self._reduces(*shape):
+            return linalg.basis(X), jnp.ones(len(X), bool)
+        if not (shared and self._rotates(*shape)):
+            return None, varies
+        products = stored(X.T) @ X
+        squares = products.diagonal()
+        # Mixed with far larger features, the small ones would lose their digits.
+        safe = (self.ridge > 0) & (squares.max() < _ALIKE * squares.min(where=squares > 0, initial=jnp.inf))
+        return jnp.where(safe, linalg.eigen(products)[0].T, jnp.eye(len(squares))), varies | safe
+
     def _model(self, sample: Sample, classes: spreads.Classes, shared: bool) -> LogisticModel:
         (counts, _, (spread, _), sure), penalty = classes, self._penalty
         sound = jnp.asarray(True)
@@ -134,11 +155,9 @@ class LogisticRegression(LinearLearner):
             sound &= settings.in_range(value, 0, LARGEST_PENALTY)
         status = pooled_status(counts, jnp.where(sure, Status.OK, Status.UNSURE), sound)
 
-        rows, varies, basis = sample, spread > 0, None
-        if self._reduces(len(sample.X), len(spread), len(counts)):
-            basis = linalg.basis(sample.X)
+        rows, (basis, varies) = sample, self._basis(sample, spread > 0, shared)
+        if basis is not None:
             rows = replace(sample, X=sample.X @ basis.T, origin=jnp.zeros(len(basis)))
-            varies = jnp.ones(len(basis), bool)
         loss = Likelihood(rows, counts > 0, shared, most_anywhere(sample.n_used()))
         solution, regular = solving.solve(loss, penalty, counts, varies, status != Status.OK)
         status = jnp.where(regular | (status != Status.OK), status, Status.UNSURE)

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxbag.core.arithmetic import greatest, product, total, triangle_positions
-from jaxbag.core.classes import choose, indicators
+from jaxbag.core.arithmetic import (MIDDLING_AXIS, greatest, product, stored, sum_over, triangle_positions)
+from jaxbag.core.classes import indicators
 from jaxbag.core.sample import Sample, gather
 from jaxbag.core.tiles import power_of_two_below
 
@@ -43,7 +43,7 @@ class Likelihood:
             loss, residuals, _ = self._terms(tile, parameters)
             return loss, _by_column(residuals, tile.X)
 
-        return self._add_up(of_tile, parameters.shape[1] // 4)
+        return self._add_up(of_tile, 2 * parameters.shape[1])
 
     def with_hessian(self, parameters: Parameters) -> tuple[Array, Parameters, Float[Array, "P P"]]:
         C, width = parameters.shape
@@ -103,13 +103,16 @@ class Likelihood:
             residuals = -signs * jnp.where(wrong, larger, rest * larger)
             shares, variances = None, rest * larger**2
         else:
-            scores = jnp.where(self.present[:, None], scores, -jnp.inf)
-            scores, top = scores - greatest(scores), indicators(choose(scores, 0.0), len(scores))
-            others, own = jnp.where(top, 0.0, jnp.exp(scores)), indicators(rows.y, len(scores))
-            rest = total(others)
-            shares = jnp.where(top, 1.0, others) / (1 + rest)
-            complements = jnp.where(top, rest / (1 + rest), 1 - shares)
-            losses = jnp.log1p(rest) - total(jnp.where(own & (rows.weights > 0), scores, 0.0))
+            scores = stored(jnp.where(self.present[:, None], scores, -jnp.inf))
+            scores -= stored(greatest(scores, written_out=MIDDLING_AXIS))
+            odds, own = stored(jnp.exp(scores)), indicators(rows.y, len(scores))
+            # All but one of the classes that have the best odds, which are 1.
+            rest = sum_over(lambda odds: jnp.where(odds < 1, odds, 0.0), odds)
+            rest = stored(rest + (sum_over(lambda odds: jnp.where(odds < 1, 0.0, 1.0), odds) - 1))
+            shares = odds / (1 + rest)
+            complements = jnp.where(odds < 1, 1 - shares, rest / (1 + rest))
+            of_own = sum_over(lambda own, score: jnp.where(own, score, 0.0), own, scores)
+            losses = jnp.log1p(rest) - jnp.where(rows.weights > 0, of_own, 0.0)
             residuals, variances = jnp.where(own, -complements, shares), shares * complements
         weights = rows.weights
         return (weights * losses).sum(), weights * residuals, (shares, weights * variances)

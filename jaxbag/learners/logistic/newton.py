@@ -28,6 +28,11 @@ def is_quickest(d: int, n_classes: int) -> bool:
     return d <= 128 and n_lines(n_classes) * (d + 1) <= 520
 
 
+def is_costly(d: int, n_classes: int) -> bool:
+    """Whether a Hessian takes as long as about ten gradients."""
+    return n_lines(n_classes) * (d + 1) ** 2 > 80 * (d + 16)
+
+
 def is_feasible(d: int, n_classes: int) -> bool:
     return n_lines(n_classes) * (d + 1) <= 1100
 

@@ -10,15 +10,16 @@ from jaxtyping import Array, Float
 from jaxbag.core.arithmetic import reciprocal, total
 from jaxbag.core.status import Ending
 from jaxbag.core.tiles import anywhere
-from jaxbag.learners.logistic import collinearity, lbfgs, newton
+from jaxbag.learners.logistic import collinearity, lbfgs, newton, working_set
 from jaxbag.learners.logistic.descent import Penalty, Solution, Start
 from jaxbag.learners.logistic.likelihood import Likelihood
 
 SEPARATED_LOSS = 1e-6
 """An unpenalised fit stops at this loss, where every row has a probability of 0.999999 or more."""
-_MOST_LBFGS_STEPS, _STEPS_BEFORE_NEWTON = 20_000, 480
+_MOST_LBFGS_STEPS, _STEPS_BEFORE_NEWTON, _STEPS_TO_START = 20_000, 480, 48
 _LBFGS_REACH, _NEWTON_REACH = 1e11, 1e25
 """An outlier further out than this can hide the gain that is left from a method."""
+_LONG_STEP = 0.01
 _CERTAIN = 20
 """Rows that are separated from the rest end with larger log odds than this."""
 
@@ -42,13 +43,18 @@ def solve(
         reach=_reach(loss.sample.X),
     )
     if newton.is_quickest(d, K):
+        if loss.shared and penalty.lasso is None and newton.is_costly(d, K):
+            return _from_nearby(loss, penalty, start, varies)
         return _by_newton(loss, penalty, start, varies)
 
     # L-BFGS is quicker here, but it can be slow on correlated features, and cannot tell an
     # optimum from the separation of some rows.
     feasible = newton.is_feasible(d, K)
+    near = start
+    if penalty.lasso is not None and working_set.is_worthwhile(len(loss.sample.X), d, K):
+        near = start._replace(parameters=working_set.solve(loss, penalty, start))
     first = lbfgs.minimise(
-        loss, penalty, start, _STEPS_BEFORE_NEWTON if feasible else _MOST_LBFGS_STEPS
+        loss, penalty, near, _STEPS_BEFORE_NEWTON if feasible else _MOST_LBFGS_STEPS
     )
     first = _within(first, start.reach <= _LBFGS_REACH)
     if not feasible:
@@ -65,6 +71,15 @@ def solve(
         return jax.tree.map(lambda new, old: jnp.where(unsure, new, old), second, first)
 
     return lax.cond(anywhere(unsure), finish, lambda: first), True
+
+
+def _from_nearby(loss: Likelihood, penalty: Penalty, start: Start, varies: Array) -> Any:
+    """Newton's method after some cheap steps, which spare it most of its Hessians."""
+    near = lbfgs.minimise(loss, penalty, start, _STEPS_TO_START).parameters
+    solution, sure = _by_newton(loss, penalty, start._replace(parameters=near), varies)
+    # It knows separation by how its steps slow down, which a single long one cannot show.
+    long_step = loss.widest_log_odds(solution.parameters - near) > _LONG_STEP
+    return solution, sure & ~(penalty.absent & (solution.steps == 1) & long_step)
 
 
 def _by_newton(loss: Likelihood, penalty: Penalty, start: Start, varies: Array) -> Any:

@@ -18,7 +18,7 @@ from jaxbag.core.moments import is_sparse
 from jaxbag.core.sample import Layout, Resample, Sample, gather
 from jaxbag.core.status import Status
 from jaxbag.learners.tree import boxes, growing, splits
-from jaxbag.learners.tree.heap import TreeModel, leaf_of
+from jaxbag.learners.tree.heap import SHALLOW, TreeModel, leaf_of
 
 DEEPEST = 16
 LARGEST_LEAF = 2**31 - 1
@@ -80,11 +80,11 @@ class DecisionTree:
             levels * task.rows * (f + 2) * 500 + 40 * stored,
             working,
             stored,
-            query=self._to_classify(K),
+            query=self._to_classify(K, leaves),
         )
 
     def query_costs(self, models: TreeModel) -> QueryCosts:
-        return self._to_classify(models.counts.shape[-1])
+        return self._to_classify(*models.log_shares.shape[-2:])
 
     def embed(self, model: TreeModel, features: Int[Array, " f"], d: int) -> TreeModel:
         return model._replace(features=gather(features, model.features).astype(jnp.int32))
@@ -109,8 +109,9 @@ class DecisionTree:
         self.check(2)
         return next(depth for depth in _CAPACITIES if depth >= self.max_depth)
 
-    def _to_classify(self, n_classes: int) -> QueryCosts:
-        return QueryCosts(2 * n_classes + 4, loops=self._levels > 1, costly=self._levels > 4)
+    def _to_classify(self, n_classes: int, leaves: int) -> QueryCosts:
+        deep = self._levels > SHALLOW
+        return QueryCosts(2 * n_classes + 4, 2 * leaves * deep, self._levels > 1, costly=deep)
 
     def _grow(
         self,

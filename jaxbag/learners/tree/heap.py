@@ -11,8 +11,10 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core.sample import gather
+from jaxbag.core.tiles import one_at_a_time
 
-_WRITTEN_OUT = 4
+SHALLOW = 4
+"""Up to this depth, a walk down the tree is written out."""
 
 
 class TreeModel(NamedTuple):
@@ -35,12 +37,18 @@ class TreeModel(NamedTuple):
 
 def leaf_of(model: TreeModel, Z: Float[Array, "d n"]) -> Int[Array, " n"]:
     """The leaf that each row falls in."""
-    rows = jnp.arange(Z.shape[1], dtype=jnp.int32)
+    if model.levels <= SHALLOW:
+        return _walk(model.features, model.thresholds, model.leaves, Z)
+    # In a batch, each step would first pair every row with its member's number.
+    return one_at_a_time(_walk, model.features, model.thresholds, model.leaves, Z)
+
+
+def _walk(features: Array, thresholds: Array, leaves: Array, Z: Array) -> Int[Array, " n"]:
+    levels, rows = len(leaves).bit_length() - 1, jnp.arange(Z.shape[1], dtype=jnp.int32)
 
     def descend(_: int, node: Array) -> Array:
-        values = gather(Z, (gather(model.features, node), rows))
-        return 2 * node + (values > gather(model.thresholds, node))
+        return 2 * node + (gather(Z, (gather(features, node), rows)) > gather(thresholds, node))
 
-    below_root = jnp.int32(2) + (gather(Z, model.features[1]) > model.thresholds[1])
-    node = lax.fori_loop(1, model.levels, descend, below_root, unroll=_WRITTEN_OUT - 1)
-    return gather(model.leaves, node - len(model.leaves))
+    below_root = jnp.int32(2) + (gather(Z, features[1]) > thresholds[1])
+    node = lax.fori_loop(1, levels, descend, below_root, unroll=levels <= SHALLOW)
+    return gather(leaves, node - len(leaves))
