@@ -63,6 +63,9 @@ def check_integer(name: str, value: Any, low: int, high: int) -> int:
 
 def check_values(name: str, X: np.ndarray, columns: Sequence[Any] | None = None) -> None:
     """Refuse missing, infinite and enormous values, naming the column."""
+    # One pass of BLAS clears nearly all data.
+    if X.dtype == float and X.flags.forc and np.vdot(flat := X.ravel("K"), flat) < LARGEST_VALUE**2:
+        return
     if not X.size or (float(X.min()) >= -LARGEST_VALUE and float(X.max()) <= LARGEST_VALUE):
         return
     row, column = np.argwhere(~(np.abs(X) <= np.float64(LARGEST_VALUE)))[0]

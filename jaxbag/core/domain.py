@@ -4,6 +4,7 @@ import functools
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
@@ -13,6 +14,7 @@ from jaxbag.core.tiles import even_tiles
 
 FAR = 2.0**500
 """Stands for an infinite gap or scale. Unlike infinity, it gives 0 when multiplied by 0."""
+_LONG_LINE = 1024
 _CPU_PASS, _GPU_PASS = 50, 16
 """So many gaps are compared in one pass over the rows. A reduction over all features is slower on
 a CPU, and a GPU's autotuner can take minutes over it."""
@@ -72,6 +74,11 @@ class Queries(NamedTuple):
 
 def bounding_box(X: Any) -> Box:
     """The smallest box that holds every row. NumPy or JAX."""
+    (n, d), abreast = X.shape, _LONG_LINE // X.shape[1]
+    if isinstance(X, np.ndarray) and X.flags.c_contiguous and 1 < abreast < n // 4:
+        # NumPy is several times slower over short lines, so rows are first laid side by side.
+        lines, rest = X[: n - n % abreast].reshape(-1, abreast * d), X[n - n % abreast :]
+        X = np.vstack([lines.min(0).reshape(-1, d), lines.max(0).reshape(-1, d), rest])
     return Box(X.min(0), X.max(0))
 
 

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from jax.ops import segment_sum
 from jaxtyping import Array, Float
 
-from jaxbag.core.arithmetic import SHORT_AXIS, reciprocal, total
+from jaxbag.core.arithmetic import SHORT_AXIS, reciprocal, slices, stored, total
 from jaxbag.core.classes import indicators
 from jaxbag.core.sample import Sample, gather
-from jaxbag.core.tiles import power_of_two_below
+from jaxbag.core.tiles import most_anywhere, power_of_two_below
 
 DENSE_CLASSES = 32
 """Up to this many classes, a product with their indicators beats adding row by row."""
@@ -45,6 +45,16 @@ class Residuals:
     def scatter(self) -> Float[Array, "d d"]:
         """Σ w (x − μ)(x − μ)′."""
         return _add_up(self._sample, lambda tile: (root := self.root(tile)).T @ root)
+
+    def scatters(self) -> Float[Array, "K d d"]:
+        """Each class's own, at the cost of K pooled ones."""
+
+        def in_tile(tile: Sample) -> Array:
+            root = stored(self.root(tile))
+            own = indicators(tile.y, tile.n_classes)[..., None]
+            return jnp.stack([jnp.where(rows, root, 0.0).T @ root for rows in slices(own)])
+
+        return _add_up(self._sample, in_tile)
 
     def squares(self) -> Float[Array, " d"]:
         """The scatter's diagonal."""
@@ -100,4 +110,4 @@ def class_sums(
 
 
 def _add_up(sample: Sample, term: Any) -> Any:
-    return sample.add_up(term, rows_a_tile(sample.X.shape[1]))
+    return sample.add_up(term, rows_a_tile(sample.X.shape[1]), most_anywhere(sample.n_used()))

@@ -8,9 +8,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from jaxbag.core.classes import choose
+from jaxbag.core.classes import TIE, choose
+from jaxbag.core.linear import LinearLearner
 from jaxbag.core.protocols import HasLines, Learner, Model, check_learner
 from jaxbag.core.status import Status
+from jaxbag.core.tiles import power_of_two_below, tiled
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import kernel
 from jaxbag.estimators import batches, failures, fitting, labels, memory, validation
@@ -119,6 +121,12 @@ class SingleEstimator(Classifier):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row. A tie goes to the first in ``classes_``."""
+        ensemble = self._fitted()
+        if isinstance(ensemble.learner, LinearLearner) and len(self.classes_) == 2:
+            # One product is over before a kernel would have the rows.
+            coef, intercept = (part[0] for part in ensemble.models.lines)
+            lead = batches.linear_map(self._rows(X), ensemble.origin, coef[1:], np.diff(intercept))
+            return self.classes_.take(lead[:, 0] > TIE)
         choices = self._apply(_choices, X, 1)
         return self.classes_[choices]
 
@@ -175,9 +183,17 @@ def _lines(learner: HasLines, models: Model) -> Any:
 
 @kernel()
 def _choices(ensemble: Ensemble, X: jax.Array) -> jax.Array:
-    return choose(_scores(ensemble, X))
+    return tiled(lambda X: choose(_scores(ensemble, X)), X, _rows_a_tile(ensemble))
 
 
 @kernel()
 def _log_posteriors(ensemble: Ensemble, X: jax.Array) -> jax.Array:
-    return jax.nn.log_softmax(_scores(ensemble, X), axis=0).T
+    def of_tile(X: jax.Array) -> jax.Array:
+        return jax.nn.log_softmax(_scores(ensemble, X), axis=0).T
+
+    return tiled(of_tile, X, _rows_a_tile(ensemble))
+
+
+def _rows_a_tile(ensemble: Ensemble) -> int:
+    """Few, since with one model it is fresh memory that takes the time."""
+    return power_of_two_below(max(ensemble.scoring().rows_a_tile // 64, 128))

@@ -15,7 +15,7 @@ from jaxbag.estimators import memory
 
 _BATCHES = (16, 128, 1024, 4096, 65536)
 _LARGE_BATCH, _LIGHT_ROW = 1024, 2**14
-_LINEAR_TILE = 2**18
+_LINEAR_TILE, _NEAR_ORIGIN = 2**18, 64
 
 
 class Rows(NamedTuple):
@@ -73,8 +73,12 @@ def linear_map(rows: Rows, origin: Any, coef: np.ndarray, at_origin: np.ndarray)
     needed = memory.NUMBER * (n * width + min(n, size) * (d + 2 * width))
     memory.spare(rows.budget, rows.copied + needed, f"Scoring {n:,} rows", memory.FEWER_ROWS)
     result = np.empty((n, width))
+    # Taking the origin from each row costs more than the product, and matters only if it is far off.
+    near = (np.abs(coef) @ np.abs(origin)).max(initial=0) < _NEAR_ORIGIN
+    at_origin = at_origin - coef @ origin if near else at_origin
     for start in range(0, n, size):
-        result[start : start + size] = (X[start : start + size] - origin) @ coef.T + at_origin
+        some = X[start : start + size]
+        result[start : start + size] = (some if near else some - origin) @ coef.T + at_origin
     return result
 
 

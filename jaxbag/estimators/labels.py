@@ -51,7 +51,8 @@ def numbered(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         order = _order(seen)
         classes, numbers = seen[order], order.argsort()[codes]
     else:
-        classes, numbers = np.unique(y, return_inverse=True)
+        classes = np.unique(y)
+        numbers = classes.searchsorted(y)
     refuse_continuous(classes)
     if len(classes) > MOST_CLASSES:
         raise ValueError(f"y holds {len(classes):,} classes. The limit is {MOST_CLASSES:,}.")

@@ -18,9 +18,10 @@ from jaxbag.core import linalg, settings
 from jaxbag.core.arithmetic import reciprocal, stored, total
 from jaxbag.core.checks import is_number
 from jaxbag.core.costs import Costs, Task
+from jaxbag.core.domain import FAR
 from jaxbag.core.linear import LinearLearner, Lines
 from jaxbag.core.moments import is_sparse
-from jaxbag.core.sample import Layout, Resample, Sample, among_all, gather
+from jaxbag.core.sample import Layout, Resample, Sample, among_all
 from jaxbag.core.spread import pooled_status
 from jaxbag.core.status import Status
 from jaxbag.core.tiles import most_anywhere
@@ -66,9 +67,11 @@ class LogisticRegression(LinearLearner):
 
     def fit(self, sample: Sample) -> LogisticModel:
         # The value nearest the mean, unlike the mean itself, stays with the bulk beside an outlier.
-        gaps = jnp.abs(sample.X - sample.weights @ sample.X * reciprocal(sample.weights.sum()))
-        nearest = jnp.where(sample.weights[:, None] > 0, gaps, jnp.inf).argmin(0)
-        centre = gather(sample.X, (nearest, jnp.arange(len(nearest))))
+        X, present = sample.X, sample.weights[:, None] > 0
+        mean = stored(sample.weights @ X * reciprocal(sample.weights.sum()))
+        below = X.max(0, where=present & (X <= mean), initial=-FAR)
+        above = X.min(0, where=present & (X > mean), initial=FAR)
+        centre = jnp.where(mean - below <= above - mean, below, above)
         centred = replace(sample, X=sample.X - centre, origin=sample.origin + centre)
         model = self._model(centred, spreads.in_two_passes(centred), shared=False)
         coef, intercept = model.lines

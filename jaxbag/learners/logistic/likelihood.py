@@ -121,7 +121,7 @@ class Likelihood:
         """For each line of weights, the products of columns, where ``_columns`` finds them."""
         design = jnp.pad(rows.X, [(0, 0), (0, 1)], constant_values=1.0)
         if not self._has_table(len(weights)):
-            return ((design.T * weights) @ design).reshape(1, -1)
+            return (stored(design.T * weights) @ stored(design)).reshape(1, -1)
         first, second = np.triu_indices(design.shape[1])
         return weights @ (gather(design.T, first) * gather(design.T, second)).T
 

@@ -102,7 +102,10 @@ def _within(solution: Solution, reach: Array) -> Solution:
 
 
 def _reach(X: Float[Array, "n d"]) -> Float[Array, ""]:
-    """The most times that any value exceeds the geometric mean of its feature's."""
+    """Roughly the most times that any value exceeds the geometric mean of its feature's."""
     sizes = jnp.abs(X)
-    typical = total(jnp.log(jnp.where(sizes > 0, sizes, 1.0))) * reciprocal((sizes > 0).sum(0))
-    return (sizes.max(0) * jnp.exp(-typical)).max().clip(1)
+    # A float's bits rise with its logarithm, which would cost ten times as much.
+    logarithms = lax.bitcast_convert_type(sizes, jnp.int64).astype(float)
+    typical = total(logarithms) * reciprocal(total(jnp.sign(sizes)))
+    typical = lax.bitcast_convert_type(typical.astype(jnp.int64), jnp.float64)
+    return (sizes.max(0) * reciprocal(typical)).max().clip(1)

@@ -23,6 +23,8 @@ from jaxbag.core.tiles import power_of_two_below, sum_tiles
 
 Divisor = Callable[[Float[Array, " K"]], Float[Array, ""]]
 _TILE = 2**17
+_UNSORTED_CLASSES = 3
+"""Up to this many, a pass over all rows for each is quicker than sorting them by class."""
 _MOST_CLASS_PRODUCTS = 2**14
 """A table multiplies every row into every class, and so pays only up to this width."""
 
@@ -81,7 +83,10 @@ def of_rows(sample: Sample, divisor: Divisor) -> Scatters:
         return floored(sample, counts, means, jnp.sqrt(squares * reciprocal(divisor(counts))))
 
     if n_coordinates(n, d, K) == d:
-        scatters = _by_class(sample, lambda rows: residuals.root(sample.rows(rows)), d)
+        if K <= _UNSORTED_CLASSES:
+            scatters = residuals.scatters()
+        else:
+            scatters = _by_class(sample, lambda rows: residuals.root(sample.rows(rows)), d)
         return _standardised(sample, counts, means, scatters, spread_of(scatters.sum(0).diagonal()))
 
     root = residuals.root(sample)
