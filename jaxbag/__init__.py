@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from jaxbag.study.store.folder import load
     from jaxbag.study.study import Study
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "LDA",
     "QDA",

@@ -7,7 +7,8 @@ probabilities.
 """
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +18,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jaxbag.core import checks
 from jaxbag.core.checks import is_traced
 from jaxbag.core.domain import Box, bounding_box
+from jaxbag.core.precision import Precision
 from jaxbag.core.protocols import HasSubsets, Learner, Rule, check_learner
 from jaxbag.core.sample import Layout, Resample, sample_for
 from jaxbag.core.status import Ending, Status
@@ -86,7 +88,7 @@ def draw_features(
     checks.check_integer("n_features", n_features, 1, d)
     scheme = resample.Scheme(1, n_features, Layout(1, n_features))
     urn = resample.Urn(jnp.array([1]))
-    return _draw(scheme, urn, d, *address, jnp.arange(n_estimators)).features
+    return cast(Array, _draw(scheme, urn, d, *address, jnp.arange(n_estimators)).features)
 
 
 def fit(
@@ -96,17 +98,21 @@ def fit(
     indices: ArrayLike,
     n_classes: int,
     features: ArrayLike | None = None,
+    *,
+    precision: str = "float64",
 ) -> Ensemble:
     """Fit one member to each line of ``indices``, and of ``features`` if they are given.
 
-    ``models.status`` says how each fit ended.
+    ``models.status`` says how each fit ended. ``precision`` is as in ``Bagging``.
     """
     _require_float64()
     n_classes = checks.check_integer("n_classes", n_classes, 2, 2**15)
     check_learner(learner, n_classes)
     X = _features(X)
-    if not is_traced(X):
-        checks.check_ranges("X", bounding_box(np.asarray(X)))
+    bounds = None if is_traced(X) else bounding_box(np.asarray(X))
+    if bounds is not None:
+        checks.check_ranges("X", bounds)
+    allowed = checks.check_precision(precision, bounds)
     y, indices = _classes("y", y, len(X), n_classes), _indices("indices", indices, len(X), "rows")
     if features is not None:
         features = _indices("features", features, X.shape[1], "columns")
@@ -117,7 +123,7 @@ def fit(
             )
         if not is_traced(features) and _repeats(features).any():
             raise ValueError("features must not name a feature twice in one line.")
-    return _fit(learner, X, y, indices, features, n_classes)
+    return _fit(learner, X, y, indices, features, n_classes, allowed)
 
 
 def combine(
@@ -167,13 +173,22 @@ def distance_weights(
 _draw = nestable_kernel()(resample.draw)
 
 
-@nestable_kernel("n_classes")
+@nestable_kernel("n_classes", "precision")
 def _fit(
-    learner: Learner, X: Array, y: Array, indices: Array, features: Array | None, n_classes: int
+    learner: Learner,
+    X: Array,
+    y: Array,
+    indices: Array,
+    features: Array | None,
+    n_classes: int,
+    precision: Precision,
 ) -> Ensemble:
     (n, d), m, bounds = X.shape, indices.shape[1], bounding_box(X)
-    underflows = checks.underflows(bounds.high - bounds.low).any()
-    sound_data = _sound(X).all() & ~underflows & ((y >= 0) & (y < n_classes)).all()
+    ranges = bounds.high - bounds.low
+    unfit = checks.underflows(ranges) | (
+        checks.beyond_float32(ranges) & (precision is Precision.FLOAT32)
+    )
+    sound_data = _sound(X).all() & ~unfit.any() & ((y >= 0) & (y < n_classes)).all()
     sound = sound_data & ((indices >= 0) & (indices < n)).all(1)
     if features is not None:
         sound &= ((features >= 0) & (features < d)).all(1) & ~_repeats(features)
@@ -183,10 +198,10 @@ def _fit(
         lambda numbers: jnp.where(sound[:, None], numbers, 0).astype(jnp.int32), (indices, features)
     )
     layout = layout_for(n, d, n_classes, m, None if features is None else features.shape[1])
-    task = learner, sample, Resample(rows, m, features), layout
+    task = learner, sample, Resample(rows, m, features), replace(layout, precision=precision)
     models = refit_unsure(*task, attempt(*task))
     models = models._replace(status=jnp.where(sound, models.status, Status.BAD_INPUT))
-    return Ensemble(learner, models, sample.origin, bounds)
+    return Ensemble(learner, models, sample.origin, bounds, precision=precision)
 
 
 def _repeats(features: Array) -> Array:

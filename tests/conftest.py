@@ -12,6 +12,8 @@ from jaxbag import datasets
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # Splitting a compilation between cores only adds a tenth to its work where all are busy.
 os.environ.setdefault("XLA_FLAGS", "--xla_cpu_parallel_codegen_split_count=1")
+# The command must leave the user's own cache alone.
+os.environ["JAXBAG_CACHE"] = ""
 # Tracing makes millions of objects, and searching them for garbage took a twentieth of the time.
 gc.set_threshold(100_000, 20, 20)
 

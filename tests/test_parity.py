@@ -91,6 +91,16 @@ def test_other_paths_to_the_fit(n, d, n_classes, m):
 
 
 @pytest.mark.parametrize("shrinkage", [0, 0.1])
+def test_resamples_on_both_sides_of_full_rank_need_no_careful_fit(shrinkage, compilations):
+    X, y, Z, _ = gaussian(34, 20, 2)
+    indices = resamples(34, 23, 34)
+    ranks = [len(set(rows)) - 2 for rows in indices]
+    assert min(ranks) < 20 < max(ranks)
+    assert_equals_reference(X, y, Z, indices, COMBINATIONS[2:3], shrinkage=shrinkage)
+    assert compilations.count("jit(_fit_block)") == 1
+
+
+@pytest.mark.parametrize("shrinkage", [0, 0.1])
 def test_wide_resamples_that_the_shortcut_cannot_take(shrinkage):
     X, y, Z, _ = gaussian(64, 70, 2)
     X[1], y[1] = X[0], y[0]

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from jaxbag.cli import cache
 from jaxbag.files import study_file
 from jaxbag.report import outputs
 from jaxbag.study import cluster
@@ -22,6 +23,7 @@ _SUMMARY = "summary.csv"
 
 def run(options: argparse.Namespace) -> None:
     """Run or resume the study, print its tables, and write them and its report."""
+    cache.turn_on()
     study = study_file.read(options.study)
     folder = home(options.out or _default_folder(options, study))
     for key in "repetitions", "seed":

@@ -9,9 +9,11 @@ import jax
 import numpy as np
 
 from jaxbag.core.domain import Box
+from jaxbag.core.precision import Precision
 
 LARGEST_VALUE = 1e100
 """Features stay within this and its reciprocal in scale, so that no square leaves float64."""
+_FLOAT32_RANGE = 1e12
 LARGEST_SEED = 2**64 - 1
 COUNT_OR_FRACTION = {"max_samples", "max_features", "n_train"}
 """The settings for which 1 and 1.0 differ."""
@@ -92,6 +94,26 @@ def check_ranges(name: str, bounds: Box, columns: Sequence[Any] | None = None) -
             f"{name} varies by only {ranges[column]:g} in {_column(column, columns)}. "
             f"Rescale it: the limit is {1 / LARGEST_VALUE:g}."
         )
+
+
+def beyond_float32(ranges: Any) -> Any:
+    """Whether each feature's squares would leave float32. It may be traced."""
+    return (ranges > _FLOAT32_RANGE) | ((ranges > 0) & (ranges < 1 / _FLOAT32_RANGE))
+
+
+def check_precision(
+    name: Any, bounds: Box | None, columns: Sequence[Any] | None = None
+) -> Precision:
+    """The setting, or a ``ValueError`` if it is unknown or cannot hold data with these bounds."""
+    check_name("precision", name, [precision.value for precision in Precision])
+    if Precision(name) is Precision.FLOAT32 and bounds is not None:
+        ranges = np.asarray(bounds.high) - np.asarray(bounds.low)
+        for column in np.flatnonzero(beyond_float32(ranges)):
+            raise ValueError(
+                f"X varies by {ranges[column]:g} in {_column(column, columns)}, and float32 needs "
+                f"{1 / _FLOAT32_RANGE:g} to {_FLOAT32_RANGE:g}. Rescale it, or use 'float64'."
+            )
+    return Precision(name)
 
 
 def _column(index: Any, columns: Sequence[Any] | None) -> str:

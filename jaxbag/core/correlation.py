@@ -127,7 +127,7 @@ class Correlation:
         return Solver(solve, rank, amplification < MOST_AMPLIFICATION)
 
     def _filled(self, shrinkage: Array) -> tuple[Float[Array, "a a"], Int[Array, ""]]:
-        """The shrunk matrix with its known null space filled in, and the highest rank it can have."""
+        """The shrunk matrix with its known null space filled in, and its highest possible rank."""
         shrunk = (1 - shrinkage) * self.products + shrinkage * jnp.eye(len(self.products))
         null_space = self._null_rows() if self.root else jnp.diag(~self.varies).astype(float)
         # Targets have nothing in the null space, so filling it in changes no solution.

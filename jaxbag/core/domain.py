@@ -56,7 +56,8 @@ class Edges(NamedTuple):
         # With many features, often no row is inside the box, and there is nothing to compare.
         # A loop also keeps XLA from fusing several members' passes into one too large to vectorise.
         inside = self.per_nearest > 0
-        return lax.fori_loop(0, n_tiles * inside.any(), narrow, jnp.where(inside, jnp.inf, 0.0))
+        start = jnp.where(inside, jnp.inf, self.per_nearest)
+        return lax.fori_loop(0, n_tiles * inside.any(), narrow, start)
 
 
 def _least_product(gaps: Float[Array, "d n"], units: Float[Array, " d"], plus: float = 0) -> Array:

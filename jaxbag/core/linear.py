@@ -109,6 +109,7 @@ class LinearLearner:
     classes a ``separation``: √(w′Sw), or 0 if they have no boundary."""
 
     metrics: ClassVar[tuple[str, ...]] = ("mahalanobis", "manhattan", "euclidean")
+    bears_float32: ClassVar[bool] = True
 
     def scores(self, model: Any, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
         return scores(model.lines, Z)

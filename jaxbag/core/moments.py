@@ -28,6 +28,8 @@ _TABLE_TILE = 2**18
 _SPARSE_RESAMPLE = 8
 """A resample this many times smaller than the sample is cheaper to take from its own rows."""
 _MOST_TABLE_FEATURES = 256
+_FLOAT32_CAUTION = 100
+"""Squares count as so much larger, and a fit that would keep under three digits is ``UNSURE``."""
 
 _Pairs = tuple[np.ndarray, np.ndarray]
 
@@ -60,12 +62,18 @@ def is_sparse(n: int, m: int) -> bool:
 
 
 class Resampled:
-    """The moments of a sample's resamples of up to m rows. Its methods are mapped over members."""
+    """The moments of a sample's resamples of up to m rows. Its methods are mapped over members.
 
-    def __init__(self, sample: Sample, m: int, by_class: bool = False) -> None:
+    With ``narrow``, the product with a wide table is in float32.
+    """
+
+    def __init__(
+        self, sample: Sample, m: int, by_class: bool = False, narrow: bool = False
+    ) -> None:
         self._sample, self._anchors, self._by_class = sample, anchors_for(sample), by_class
         self._width = _width(sample.X.shape[1], sample.n_classes, by_class)
         self._adds_lines = _adds_lines(self._width, m)
+        self._dtype = jnp.float32 if narrow and not self._adds_lines else jnp.float64
 
     def moments(self, resample: Resample) -> Moments:
         K, d = self._anchors.shape
@@ -84,6 +92,8 @@ class Resampled:
         else:
             between = product(by_class.T, shifts)
         squares = gather(sums, position.diagonal(0, -2, -1))
+        if self._dtype == jnp.float32:
+            squares *= _FLOAT32_CAUTION
         scatter = stored(gather(sums, position) - between)
         return Moments(counts, self._anchors + shifts, scatter, squares)
 
@@ -105,6 +115,7 @@ class Resampled:
         K, d = self._anchors.shape
         residuals = X - gather(self._anchors, y)
         columns = jnp.concatenate([indicators(y, K), jnp.ones((1, len(X))), residuals.T])
+        columns, weights = columns.astype(self._dtype), weights.astype(self._dtype)
         classes, features = np.indices((K, d))
         # As one product of two choices of columns, the table is written in a single pass.
         left = np.r_[:K, classes.ravel(), K + 1 + pairs[0]]
@@ -126,7 +137,8 @@ class Resampled:
 
         def of_tile(tile: tuple[Array, ...]) -> Array:
             counts, X, y, weights = tile
-            return term(counts.astype(float), self._table(pairs, X, y, weights), weights)
+            table = self._table(pairs, X, y, weights)
+            return term(counts.astype(self._dtype), table, weights).astype(float)
 
         used = sample.n_used()
         columns = resample.counts(n), sample.X, sample.y, sample.weights

@@ -56,7 +56,8 @@ def of_resamples(sample: Sample, layout: Layout, shrinkage: Any) -> Callable[[Re
     if layout.wide:
         rows = gram.Gram(sample)
         return lambda resample: _from_gram(rows, sample, resample, shrinkage)
-    table = moments.Resampled(sample, layout.rows)
+    narrow = layout.narrow and shrinkage is not None
+    table = moments.Resampled(sample, layout.rows, narrow=narrow)
     return lambda resample: _from_table(table, resample, shrinkage, layout.collinear)
 
 

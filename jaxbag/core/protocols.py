@@ -129,6 +129,8 @@ class Rule(ABC):
     """Evidence that differs by no more than this is a tie."""
     needs: ClassVar[type] = object
     """What it asks of a learner beyond scores, such as ``HasLines``."""
+    bears_float32: ClassVar[bool] = False
+    """Whether its terms may be computed from float32, where the user and the learner allow it."""
 
     def admits(self, models: Model) -> Bool[Array, "*B"]:
         """Whether each member takes part. Models may be stacked, in JAX's or NumPy's arrays."""

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxbag.core.precision import Precision
 from jaxbag.core.tiles import one_at_a_time, sum_tiles
 
 ROUNDING = 4 * 2.0**-52
@@ -32,6 +33,13 @@ class Layout:
     """Whether more than a very few hold too few distinct rows for a regular covariance."""
     collinear: bool = False
     """Whether the covariance is known to be singular however many rows there are."""
+    precision: Precision = Precision.FLOAT64
+    """That which the user allows for sums over rows."""
+
+    @property
+    def narrow(self) -> bool:
+        """Whether to take float32. It could not tell collinear features from correlated ones."""
+        return self.precision is Precision.FLOAT32 and not self.collinear
 
 
 class Resample(NamedTuple):

@@ -13,7 +13,6 @@ from jaxtyping import Array
 from jaxbag.core.arithmetic import Tree, entry
 
 
-
 def even_tiles(length: int, largest: int) -> tuple[int, int]:
     """The number and size of the fewest equal tiles, none above ``largest``, that cover an axis."""
     n_tiles = -(-length // max(largest, 1))
@@ -72,7 +71,7 @@ def anywhere(flags: Array) -> Array:
 def map_tiles(
     function: Callable[[Any], Tree], tree: Any, largest: int, used: Array | None = None
 ) -> Tree:
-    """``function`` of each tile of ``tree``, stacked. Tiles from position ``used`` on give zeros."""
+    """``function`` of each tile of ``tree``, stacked. Those from position ``used`` on are 0."""
     n_tiles, size = even_tiles(len(jax.tree.leaves(tree)[0]), largest)
     if n_tiles == 1:
         return jax.tree.map(lambda leaf: leaf[None], function(tree))

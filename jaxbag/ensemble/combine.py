@@ -12,7 +12,16 @@ from jaxtyping import Array, Bool, Float, Int, UInt8
 from jaxbag.core.arithmetic import SHORT_AXIS, entry, slices, stored
 from jaxbag.core.classes import choose
 from jaxbag.core.domain import Box, Queries, queries
-from jaxbag.core.protocols import HasBoundary, HasCeiling, HasLogTerm, Learner, Model, Rule, numbers_each
+from jaxbag.core.precision import Precision, narrowed
+from jaxbag.core.protocols import (
+    HasBoundary,
+    HasCeiling,
+    HasLogTerm,
+    Learner,
+    Model,
+    Rule,
+    numbers_each,
+)
 from jaxbag.core.tiles import even_tiles, in_tiles, joined
 from jaxbag.ensemble import screening
 from jaxbag.ensemble.sizes import Scoring, device_sizes, to_classify
@@ -31,6 +40,7 @@ class Ensemble(NamedTuple):
     """How many of the models are members. The rest, padding, cost no time. None stands for all."""
     constants: Any = None
     """Those of the rule that is to be applied, where they are too slow to make for every call."""
+    precision: Precision = Precision.FLOAT64
 
     def queries(self, X: Float[Array, "n d"], domain: Box | None) -> Queries:
         return queries(X, self.origin, self.bounds, domain)
@@ -81,9 +91,11 @@ class Committee:
         scoring = ensemble.scoring(rule)
         self._prepared, self._loops = scoring.prepares(len(self.admitted)), scoring.loops
         self._members, self._costly = models, scoring.costly
+        self._narrow = ensemble.precision is Precision.FLOAT32 and not scoring.loops
+        self._narrow &= rule.bears_float32 and getattr(self._learner, "bears_float32", False)
         if self._prepared:
             given = ensemble.constants
-            self._members = self._constants(models) if given is None else given
+            self._members = self._as_allowed(self._constants(models) if given is None else given)
 
     def probabilities(self, queries: Queries) -> Float[Array, "K n"]:
         """Each class's probability at each row."""
@@ -129,6 +141,9 @@ class Committee:
     def _deciding_term(self) -> Callable[..., Array]:
         return self._rule.lead if self._two_classes else self._rule.term
 
+    def _as_allowed(self, tree: Any) -> Any:
+        return narrowed(tree) if self._narrow else tree
+
     def _constants(self, models: Model) -> Any:
         return constants_of(self._rule, self._learner, models)
 
@@ -165,9 +180,12 @@ class Committee:
     ) -> tuple[Array, Any]:
         """The sum of the admitted members' terms, and what was observed of each partial sum."""
         members, n_members = (self._members, self.admitted, *extra), len(self.admitted)
+        queries = self._as_allowed(queries)
 
         def prepare(some: Any) -> Any:
-            return some if self._prepared else (self._constants(some[0]), *some[1:])
+            if self._prepared:
+                return some
+            return self._as_allowed((self._constants(some[0]), *some[1:]))
 
         @functools.partial(jax.jit, inline=True)  # traced once, however often it is called
         def term_of(member: Any) -> Array:
@@ -192,13 +210,14 @@ class Committee:
                 return add(sums, functools.reduce(fold.pairwise, slices(terms)))
             return lax.scan(add, sums, terms)
 
-        first, last = 0, n_members if self._size is None else self._size
+        first: Any = 0
+        last: Any = n_members if self._size is None else self._size
         if part is not None:
             length = step * -(-last // (step * screening.PARTS))
             first, last = part * length, jnp.minimum((part + 1) * length, last)
         if self._loops or (elementwise and observe is not None):
             step = 1
-        steps, start = in_tiles(members, step), jnp.full(shape, fold.start)
+        steps, start = in_tiles(members, step), jnp.full(shape, fold.start, queries.Z.dtype)
 
         def advance(sums: Array, number: Array) -> tuple[Array, Any]:
             # Fused into the loop over rows, the fetch could keep it from vectorising.
@@ -207,9 +226,11 @@ class Committee:
 
         if observe is None:
             ends = first // step, -(-last // step)
-            return lax.fori_loop(*ends, lambda i, sums: advance(sums, i)[0], start), None
+            return lax.fori_loop(*ends, lambda i, sums: advance(sums, i)[0], start).astype(
+                float
+            ), None
         sums, observed = lax.scan(advance, start, jnp.arange(-(-n_members // step)))
-        return sums, joined(observed, n_members)
+        return sums.astype(float), joined(observed, n_members)
 
 
 def constants_of(rule: Rule, learner: Learner, models: Model) -> Any:

@@ -42,6 +42,7 @@ def engine_settings() -> Iterator[None]:
         jax.enable_x64(True),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
+        jax.default_matmul_precision("highest"),  # a GPU would round float32 factors to 11 bits
         jax.debug_nans(False),
         jax.debug_infs(False),
     ):
@@ -53,20 +54,10 @@ def kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Out
 
     def decorate(function: Callable[..., Outcome]) -> Callable[..., Outcome]:
         @functools.wraps(function)
-        def trace(*args: Any, **kwargs: Any) -> Outcome:
-            _TURN.take()
-            return function(*args, **kwargs)
-
-        @functools.cache
-        def compiled(platform: str) -> Callable[..., Outcome]:
-            options = _COMPILER_OPTIONS.get(platform)
-            return jax.jit(trace, static_argnames=static, compiler_options=options)
-
-        @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Outcome:
             try:
                 with engine_settings():
-                    return compiled(platform())(*args, **kwargs)
+                    return compiled(function, static, platform())(*args, **kwargs)
             finally:
                 _TURN.end()
 
@@ -75,15 +66,30 @@ def kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Out
     return decorate
 
 
+@functools.cache
+def compiled(function: Callable[..., Any], static: tuple[str, ...], platform: str) -> Any:
+    """A kernel's ``jit`` for one kind of device."""
+
+    @functools.wraps(function)
+    def trace(*args: Any, **kwargs: Any) -> Any:
+        _TURN.take()
+        return function(*args, **kwargs)
+
+    return jax.jit(trace, static_argnames=static, compiler_options=_COMPILER_OPTIONS.get(platform))
+
+
 def nestable_kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Outcome]]:
-    """``kernel``, or inside the user's own transformation a plain ``jit``, which takes no options."""
+    """``kernel`` or, inside the user's own transformation, a ``jit``, which takes no options."""
 
     def decorate(function: Callable[..., Outcome]) -> Callable[..., Outcome]:
         outermost, nested = kernel(*static)(function), jax.jit(function, static_argnames=static)
 
         def call(*args: Any) -> Outcome:
             # Under jit, even a constant is traced once it is placed.
-            return (nested if is_traced((args, jax.device_put(0))) else outermost)(*args)
+            if not is_traced((args, jax.device_put(0))):
+                return outermost(*args)
+            with jax.default_matmul_precision("highest"):
+                return nested(*args)
 
         return call
 

@@ -19,7 +19,7 @@ from jaxbag.core.tiles import tiled
 from jaxbag.ensemble import sizes
 
 _REFIT_STEPS, _REFIT_OPERATIONS = 16, 2**21
-"""A step refits at most this share of the members, and work, so that a few unsure ones cost little."""
+"""A step refits at most this share and this much work, so that a few unsure members cost little."""
 
 
 def attempt(learner: Learner, sample: Sample, resamples: Resample, layout: Layout) -> Model:

@@ -13,6 +13,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int, UInt64
 
 from jaxbag.core import splitmix
+from jaxbag.core.precision import Precision
 from jaxbag.core.sample import Layout, Resample, gather
 from jaxbag.core.shuffle import shuffled
 from jaxbag.ensemble.sizes import rows_when_merged
@@ -34,6 +35,9 @@ class Scheme:
     layout: Layout = field(metadata={"static": True})
     bootstrap: bool = field(default=True, metadata={"static": True})
     stratify: bool = field(default=False, metadata={"static": True})
+
+    def allowing(self, precision: Precision) -> "Scheme":
+        return replace(self, layout=replace(self.layout, precision=precision))
 
     def resized(self, n: int, rows: int, features: int | None) -> "Scheme":
         """The same draws, in a layout with more room, from a sample of up to n rows."""

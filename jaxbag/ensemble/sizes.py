@@ -1,5 +1,6 @@
 """How much to take on at a time. Sizes count float64 numbers and depend on shapes alone."""
 
+import functools
 import math
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,7 +9,10 @@ import jax
 
 from jaxbag.core.costs import Costs, QueryCosts, Task, covariance_costs
 from jaxbag.core.sample import Layout
+from jaxbag.core.tiles import power_of_two_below
 
+_USUAL_MEMORY = 6 * 2**30
+"""Taken for an accelerator that does not tell its own."""
 _ROWS_A_FEATURE = 8
 _ONE_IN_200 = 2.6
 """In standard deviations."""
@@ -53,11 +57,31 @@ _ACCELERATOR = DeviceSizes(
     rows=2**16,
     members_a_step=10,
 )
+"""For 32 GiB or more."""
 
 
 def device_sizes() -> DeviceSizes:
     """The sizes for the device that JAX computes on by default."""
-    return _CPU if platform() == "cpu" else _ACCELERATOR
+    if platform() == "cpu":
+        return _CPU
+    return accelerator_sizes(_device_memory(jax.config.jax_default_device))  # type: ignore[attr-defined]
+
+
+def accelerator_sizes(memory: int | None) -> DeviceSizes:
+    """For a device that lets JAX have so many bytes. Two calls in flight take up to half."""
+    cache = min(power_of_two_below((memory or _USUAL_MEMORY) // 32), _ACCELERATOR.cache)
+    # Smaller devices are slower too, so their calls get less work.
+    scaled = "cache", "core", "memory", "block", "call"
+    less = _ACCELERATOR.cache // cache
+    return _ACCELERATOR._replace(**{name: getattr(_ACCELERATOR, name) // less for name in scaled})
+
+
+@functools.cache
+def _device_memory(chosen: Any) -> int | None:
+    """That of the chosen device, or of the smallest, since a study uses all."""
+    named = chosen is None or isinstance(chosen, str)
+    devices = jax.local_devices(backend=chosen) if named else [chosen]
+    return min((device.memory_stats() or {}).get("bytes_limit", 0) for device in devices) or None
 
 
 def platform() -> str:

@@ -58,6 +58,7 @@ class Bagging(FittedMembers):
             The estimator then keeps a copy of the training set.
         random_state: An integer seed, a NumPy generator, or None for NumPy's global one.
         max_memory: The budget, in bytes or as ``"2 GiB"``. None is 3/4 of the machine's memory.
+        precision: ``"float32"`` gives up digits for speed on GPUs that are slow at ``"float64"``.
 
     Attributes:
         classes_: The labels, sorted.
@@ -79,6 +80,7 @@ class Bagging(FittedMembers):
         random_state: Any = None,
         *,
         max_memory: float | str | None = None,
+        precision: str = "float64",
     ) -> None:
         self.estimator = estimator
         self.n_estimators = n_estimators
@@ -92,6 +94,7 @@ class Bagging(FittedMembers):
         self.oob_score = oob_score
         self.random_state = random_state
         self.max_memory = max_memory
+        self.precision = precision
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Those of the learner, as ``estimator__shrinkage``, work on None too."""
@@ -159,7 +162,8 @@ class Bagging(FittedMembers):
             rows = self.max_samples, self.max_features, self.bootstrap, self.stratify
         else:
             n_members, rows = len(given), (given.shape[1], self.max_features, True, False)
-        scheme = scheme_for(data, *rows)
+        precision = checks.check_precision(self.precision, data.bounds, data.columns)
+        scheme = scheme_for(data, *rows).allowing(precision)
         if scheme.n_features is not None and not isinstance(learner, HasSubsets):
             raise ValueError(f"{type(estimator).__name__} needs all features: max_features=1.0.")
         rule = rule_for(learner, self.rule, self.metric, data.bounds)

@@ -73,7 +73,7 @@ def linear_map(rows: Rows, origin: Any, coef: np.ndarray, at_origin: np.ndarray)
     needed = memory.NUMBER * (n * width + min(n, size) * (d + 2 * width))
     memory.spare(rows.budget, rows.copied + needed, f"Scoring {n:,} rows", memory.FEWER_ROWS)
     result = np.empty((n, width))
-    # Taking the origin from each row costs more than the product, and matters only if it is far off.
+    # Taking the origin from each row costs more than the product, and matters only if it is far.
     near = (np.abs(coef) @ np.abs(origin)).max(initial=0) < _NEAR_ORIGIN
     at_origin = at_origin - coef @ origin if near else at_origin
     for start in range(0, n, size):

@@ -58,7 +58,8 @@ def fit_members(
                 results = entered(results, plan.capacity, some, fitted)
             models, in_bag = results
             members = np.flatnonzero(models.status == int(Status.UNSURE))
-    return Ensemble(learner, models, origin, data.bounds, n_members), in_bag
+    precision = resampler.scheme.layout.precision
+    return Ensemble(learner, models, origin, data.bounds, n_members, precision=precision), in_bag
 
 
 def _sample(learner: Learner, data: TrainingSet, weights: np.ndarray, capacity: int) -> Sample:

@@ -22,6 +22,7 @@ from jaxbag.core.protocols import HasBoundary, HasSpread, Model, Rule
 _LEAST_WEIGHT = 2.0**-900
 """Every member weighs this much more. Any real weight swamps it, and where there is none, the sums
 are an exact multiple of the votes: the fallback needs no second pass over the members."""
+_LEAST_IN_FLOAT32 = 2.0**-120
 _REAL_WEIGHT = 2.0**-800
 
 
@@ -38,6 +39,7 @@ class Distance(Rule):
     metric: str
     tie: ClassVar[float] = 0.0
     needs: ClassVar[type] = HasBoundary
+    bears_float32: ClassVar[bool] = True
 
     def constants(self, learner: HasBoundary, model: Model) -> _Member:
         per_spread = _per_spread(learner, model, self.metric)
@@ -47,7 +49,7 @@ class Distance(Rule):
         self, learner: HasBoundary, constants: _Member, queries: Queries
     ) -> Float[Array, "K n"]:
         choice, weight = _weigh(learner, constants, queries)
-        return ballot(choice, weight + _LEAST_WEIGHT, len(constants.counts))
+        return ballot(choice, weight + _least(queries), len(constants.counts))
 
     def lead(
         self, learner: HasBoundary, constants: _Member, queries: Queries
@@ -55,10 +57,10 @@ class Distance(Rule):
         edges, per_spread = queries.edges, constants.per_spread
         if edges is None or not isinstance(constants.boundary, linear.Boundary):
             choice, weight = _weigh(learner, constants, queries)
-            return signed(choice, weight + _LEAST_WEIGHT)
+            return signed(choice, weight + _least(queries))
         # The same in two thirds of the instructions: the signed distance, held within the cap.
         lead = _relative(linear.signed_distance(constants.boundary, queries.Z), edges, per_spread)
-        cap = _cap(edges, per_spread, _LEAST_WEIGHT)
+        cap = _cap(edges, per_spread, _least(queries))
         return larger(smaller(lead, cap), -cap)
 
     def line(self, learner: LinearLearner, model: Model) -> Float[Array, " d+1"]:
@@ -102,6 +104,10 @@ class _ToTheEdge(Rule):
         scores = learner.scores(model, queries.Z)
         cap = FAR if queries.edges is None else _cap(queries.edges, per_spread, _LEAST_WEIGHT)
         return ballot(choose(scores), cap, len(scores))
+
+
+def _least(queries: Queries) -> float:
+    return _LEAST_WEIGHT if queries.Z.dtype == jnp.float64 else _LEAST_IN_FLOAT32
 
 
 def _per_spread(learner: HasBoundary, model: Model, metric: str) -> Float[Array, " d"] | None:

@@ -16,6 +16,7 @@ from jaxbag.core.protocols import Learner, Model, Rule
 class Posterior(Rule):
     # Where members are all but certain, differences far below the usual tie still mean something.
     tie: ClassVar[float] = 1e-13
+    bears_float32: ClassVar[bool] = True
 
     def term(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, "K n"]:
         return jax.nn.softmax(learner.scores(constants, queries.Z), axis=0)

@@ -1,6 +1,7 @@
 """The majority vote, the chapter's Algorithm 1: c(z) = argmax_k Σ_b I[c_b(z) = k]."""
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from jaxtyping import Array, Float
 
@@ -11,9 +12,15 @@ from jaxbag.core.protocols import Learner, Model, Rule
 
 @dataclass(frozen=True)
 class Vote(Rule):
+    bears_float32: ClassVar[bool] = True
+
     def term(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, "K n"]:
         scores = learner.scores(constants, queries.Z)
-        return ballot(choose(scores), 1.0, len(scores))
+        return ballot(choose(scores), _one(queries), len(scores))
 
     def lead(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, " n"]:
-        return signed(choose(learner.scores(constants, queries.Z)), 1.0)
+        return signed(choose(learner.scores(constants, queries.Z)), _one(queries))
+
+
+def _one(queries: Queries) -> Any:
+    return queries.Z.dtype.type(1)

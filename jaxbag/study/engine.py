@@ -15,6 +15,7 @@ from jaxbag.ensemble.blas import one_thread_a_call
 from jaxbag.ensemble.dispatch import on_device
 from jaxbag.estimators.failures import far_groups_error
 from jaxbag.study.kernel import Inputs, Shape, run_block
+from jaxbag.study.limits import LARGEST_BLOCK
 from jaxbag.study.plan import Job, in_blocks, task_of
 from jaxbag.study.records import Piece
 
@@ -37,10 +38,10 @@ class Engine:
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.jobs, self._seed, self._block_size)
 
-    def calls(self, most: int | None = None) -> list[int]:
-        """How many repetitions of each job one call computes: on one device, about ``most`` at most."""
-        if self._mesh is not None or most is None:
-            return [(self._mesh.size if self._mesh else 1) * shape.block for shape in self._shapes]
+    def calls(self, most: int = LARGEST_BLOCK) -> list[int]:
+        """How many repetitions of each job a call computes. One device stops at about ``most``."""
+        if self._mesh is not None:
+            return [self._mesh.size * shape.block for shape in self._shapes]
         return [min(shape.block, max(most + -most % shape.tile, 1)) for shape in self._shapes]
 
     def compute(self, stretch: Stretch) -> list[Piece]:

@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxbag.core.arithmetic import stored
 from jaxbag.core.classes import indicators
 from jaxbag.core.domain import Box, bounding_box
+from jaxbag.core.precision import Precision
 from jaxbag.core.protocols import HasEndings, Learner, Rule
 from jaxbag.core.sample import sample_for
 from jaxbag.core.status import Ending, Status
@@ -182,7 +183,8 @@ def _fit(
             models = fit.refit_unsure(learner, sample, resamples, layout, models)
     models = stored(models)
     present = None if size is None else indicators(y, K).any(1)
-    return Ensemble(learner, models, sample.origin, bounding_box(X)), present
+    precision = Precision.FLOAT64 if scheme is None else scheme.layout.precision
+    return Ensemble(learner, models, sample.origin, bounding_box(X), precision=precision), present
 
 
 def _tally(

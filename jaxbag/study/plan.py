@@ -14,6 +14,7 @@ from jaxbag.core.moments import LINES_A_STEP
 from jaxbag.core.protocols import HasBoundary
 from jaxbag.core.tiles import even_tiles
 from jaxbag.ensemble import sizes
+from jaxbag.learners.lda import LinearDiscriminant
 from jaxbag.study.designs.holdout import Holdout
 from jaxbag.study.grid import Entry, fingerprint
 from jaxbag.study.kernel import Inputs, Shape
@@ -121,7 +122,9 @@ def in_blocks(job: Job, block_size: int | None) -> Shape:
     task, device = task_of(job), sizes.device_sizes()
     # Some resamples with about as many distinct rows as features are sure to be ill-conditioned.
     near_square = task.layout.wide and task.layout.distinct > task.features + 4
-    shape = replace(job.shape, refit=near_square)
+    shape = replace(
+        job.shape, refit=near_square and isinstance(job.inputs.learner, LinearDiscriminant)
+    )
     (n, d, K, n_test, folds), n_members = shape.dimensions, shape.n_members
     # Any member may need the careful fit. About a quarter of its memory is in use at one moment.
     costs = sizes.to_fit(job.inputs.learner, task._replace(careful=True))

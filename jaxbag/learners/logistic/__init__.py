@@ -69,8 +69,8 @@ class LogisticRegression(LinearLearner):
         # The value nearest the mean, unlike the mean itself, stays with the bulk beside an outlier.
         X, present = sample.X, sample.weights[:, None] > 0
         mean = stored(sample.weights @ X * reciprocal(sample.weights.sum()))
-        below = X.max(0, where=present & (X <= mean), initial=-FAR)
-        above = X.min(0, where=present & (X > mean), initial=FAR)
+        below = X.max(0, where=present & (mean >= X), initial=-FAR)
+        above = X.min(0, where=present & (mean < X), initial=FAR)
         centre = jnp.where(mean - below <= above - mean, below, above)
         centred = replace(sample, X=sample.X - centre, origin=sample.origin + centre)
         model = self._model(centred, spreads.in_two_passes(centred), shared=False)
@@ -136,7 +136,12 @@ class LogisticRegression(LinearLearner):
         """Whether to work on the principal axes, which L-BFGS's own scaling then whitens."""
         ridge, lasso = self._penalty
         affordable = d <= min(n, _MOST_ROTATED)
-        return ridge is not None and lasso is None and affordable and not newton.is_quickest(d, n_classes)
+        return (
+            ridge is not None
+            and lasso is None
+            and affordable
+            and not newton.is_quickest(d, n_classes)
+        )
 
     def _basis(self, sample: Sample, varies: Array, shared: bool) -> tuple[Array | None, Array]:
         """Orthonormal rows, which a ridge cannot tell from the features, and which of them vary."""
@@ -148,7 +153,9 @@ class LogisticRegression(LinearLearner):
         products = stored(X.T) @ X
         squares = products.diagonal()
         # Mixed with far larger features, the small ones would lose their digits.
-        safe = (self.ridge > 0) & (squares.max() < _ALIKE * squares.min(where=squares > 0, initial=jnp.inf))
+        safe = (self.ridge > 0) & (
+            squares.max() < _ALIKE * squares.min(where=squares > 0, initial=jnp.inf)
+        )
         return jnp.where(safe, linalg.eigen(products)[0].T, jnp.eye(len(squares))), varies | safe
 
     def _model(self, sample: Sample, classes: spreads.Classes, shared: bool) -> LogisticModel:

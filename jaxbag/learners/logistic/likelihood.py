@@ -11,7 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxbag.core.arithmetic import (MIDDLING_AXIS, greatest, product, stored, sum_over, triangle_positions)
+from jaxbag.core.arithmetic import (
+    MIDDLING_AXIS,
+    greatest,
+    product,
+    stored,
+    sum_over,
+    triangle_positions,
+)
 from jaxbag.core.classes import indicators
 from jaxbag.core.sample import Sample, gather
 from jaxbag.core.tiles import power_of_two_below

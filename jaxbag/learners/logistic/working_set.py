@@ -24,7 +24,7 @@ def is_worthwhile(n: int, d: int, n_classes: int) -> bool:
 
 
 def solve(loss: Likelihood, penalty: Penalty, start: Start) -> Parameters:
-    """The optimum, unless it has more features than the set, which has as many as there are rows."""
+    """The optimum, unless that has more features than the set has room for."""
     sample, (n, d) = loss.sample, loss.sample.X.shape
     size = 3 * n // 4 if loss.shared else n  # a resample seldom has more distinct rows
 
@@ -33,7 +33,7 @@ def solve(loss: Likelihood, penalty: Penalty, start: Start) -> Parameters:
         used = (parameters[:, :-1] != 0).any(0)
         pulls = (jnp.abs(loss.with_gradient(parameters)[1]) * start.movable).max(0)[:-1]
         more = (~used & (pulls > penalty.lasso)).any() & (used.sum() < size)
-        return jnp.where(used, jnp.inf, pulls / penalty.lasso), more
+        return jnp.where(used, jnp.inf, pulls / pulls.max()), more
 
     def one_round(state: tuple) -> tuple:
         rounds, parameters, pulls, more = state

@@ -38,6 +38,7 @@ class QuadraticDiscriminant(Discriminant):
     pooling: Any = 0.0
     covariance: str = field(default="unbiased", metadata={"static": True})
     metrics: ClassVar[tuple[str, ...]] = ("mahalanobis", "euclidean")
+    bears_float32: ClassVar[bool] = True
 
     def check(self, n_classes: int) -> None:
         super().check(n_classes)
@@ -53,7 +54,7 @@ class QuadraticDiscriminant(Discriminant):
             return lambda resample: self._model(
                 scatters.of_rows(sample.take(resample), self._divisor), careful=False
             )
-        table = moments.Resampled(sample, layout.rows, by_class=True)
+        table = moments.Resampled(sample, layout.rows, by_class=True, narrow=layout.narrow)
         return lambda resample: self._model(
             scatters.of_moments(sample, table.moments(resample), self._divisor), layout.collinear
         )

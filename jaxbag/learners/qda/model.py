@@ -62,4 +62,7 @@ def scores(model: QDAModel, points: Float[Array, "r n"]) -> Float[Array, "K n"]:
             *images(model.factors, model.centres, points),
             axis=1,
         )
-    return model.offsets[:, None] - smaller(squares, _FURTHEST) / 2
+    return (
+        model.offsets[:, None]
+        - smaller(squares, min(_FURTHEST, float(jnp.finfo(squares.dtype).max) / 8)) / 2
+    )

@@ -13,7 +13,15 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core import linalg
-from jaxbag.core.arithmetic import greatest, product, reciprocal, running_count, slices, stored, sum_over
+from jaxbag.core.arithmetic import (
+    greatest,
+    product,
+    reciprocal,
+    running_count,
+    slices,
+    stored,
+    sum_over,
+)
 from jaxbag.core.classes import choose, indicators
 from jaxbag.core.costs import QueryCosts
 from jaxbag.core.sample import gather

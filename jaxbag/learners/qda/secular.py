@@ -65,7 +65,9 @@ def nearest_zero(
         at, s = search.at, search.at + pole
 
         per_gap = stored(1 / (at + (signs * curvatures + pole)))
-        e1, e2, e3 = stored([sum_over(lambda g, r, p=p: g * r**p, slopes, per_gap) for p in (1, 2, 3)])
+        e1, e2, e3 = stored(
+            [sum_over(lambda g, r, p=p: g * r**p, slopes, per_gap) for p in (1, 2, 3)]
+        )
         value, excess = (f - e1) / s, e1 + s * e2 - f
         low = jnp.where(excess > 0, at, search.low)
         high = jnp.where(excess > 0, search.high, at)

@@ -84,7 +84,9 @@ def _tight(model: TreeModel) -> Int[Array, " L"]:
     bits = jnp.zeros_like(model.places)
     for level, side in enumerate(sides):
         # Of a feature's splits on the same side, the deepest is the tightest.
-        tight = functools.reduce(operator.and_, (side != other for other in sides[:level]), side >= 0)
+        tight = functools.reduce(
+            operator.and_, (side != other for other in sides[:level]), side >= 0
+        )
         bits |= tight.astype(bits.dtype) << level
     return bits
 

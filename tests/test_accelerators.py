@@ -1,0 +1,93 @@
+"""What can be known of a GPU without one: sizes that suit its memory, and kernels that lower."""
+
+import re
+import warnings
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import jaxbag
+from jaxbag import LDA, QDA, Bagging, Logistic, Status, Study, Tree, functional
+from jaxbag.ensemble import dispatch, sizes
+from jaxbag.estimators.base import SingleEstimator
+from jaxbag.study import plan
+from tests.problems import RULES, gaussian, resamples
+
+GIB = 2**30
+
+
+@pytest.fixture
+def on_a_gpu(monkeypatch):
+    def of_size(memory):
+        for module in sizes, dispatch:
+            monkeypatch.setattr(module, "platform", lambda: "gpu")
+        monkeypatch.setattr(sizes, "_device_memory", lambda _: memory)
+
+    yield of_size
+    jax.clear_caches()  # traces hold the sizes that they were made with
+
+
+@pytest.mark.parametrize("memory", [GIB, 6 * GIB, 18 * GIB, 60 * GIB])
+def test_two_blocks_fit_in_the_devices_memory_and_use_it(on_a_gpu, ripley, memory):
+    on_a_gpu(memory)
+    study = Study(jaxbag.Holdout(*ripley), {"modified": Bagging(max_samples=75)})
+    (job,) = plan.plan(dict(enumerate(study._entries())), 10**6, False, 0)
+    # Each repetition holds at least its draws and two sums for each test row.
+    least = plan.in_blocks(job, None).tile * (4 * 50 * 75 + 2 * 8 * 1000)
+    assert memory / 200 < 2 * least < memory / 8
+
+
+@pytest.mark.slow
+def test_every_kernel_lowers_for_cuda_and_never_calls_the_host(on_a_gpu, monkeypatch, ripley):
+    lowered, unsure = set(), []
+
+    def lowering(function, static, platform):
+        def call(*arguments):
+            traced = jax.jit(function, static_argnames=static).trace(*arguments)
+            text = traced.lower(lowering_platforms=("cuda",)).as_text()
+            assert not re.search("lapack|callback|stablehlo.(send|recv|infeed|outfeed)", text)
+            lowered.add(function)
+            return jax.tree.map_with_path(made_up, traced.out_info)
+
+        return call
+
+    def made_up(path, leaf):
+        """Enough for the host to go on, and to ask for each more careful pass."""
+        name, values = jax.tree_util.keystr(path), np.ones(leaf.shape, leaf.dtype)
+        if name.endswith("status"):
+            return values * (unsure.pop() if unsure else 0)
+        if "statuses" in name:
+            return values * (np.arange(len(Status)) == (unsure.pop() if unsure else 0))
+        return values * ("ending" not in name)
+
+    on_a_gpu(60 * GIB)
+    monkeypatch.setattr(dispatch, "compiled", lowering)
+    warnings.simplefilter("ignore")
+    X, y, Z, _ = gaussian(200, 9, 3, n_test=300)
+    for learner in LDA(), QDA(), Logistic(), Tree(7):
+        learner.fit(X, y).predict_proba(Z)
+        unsure[:] = [Status.UNSURE] * (1 if isinstance(learner, Tree) else 2)
+        bag = Bagging(learner, oob_score=True).fit(X, y)
+        for rule in RULES if isinstance(learner, LDA) else ["distance"]:
+            bag.with_rule(rule).predict(Z)
+        unsure[:] = [Status.UNSURE]
+        Study(jaxbag.CrossValidation(X, y), {"": Bagging(learner)}, repetitions=1).run()
+    LDA().fit(X, y).predict(Z)
+    for learner in LDA(), Logistic(ridge=1), Logistic(lasso=1):
+        Bagging(learner).fit(*gaussian(40, 600, 2)[:2])
+    bag = Bagging(None, 50, 0.5, 0.5, False, True, precision="float32").fit(X, y, 1 + y)
+    assert bag.estimators_samples_.shape == (50, 100)
+    list(bag.staged_predict(Z))
+    SingleEstimator.coefficients(bag._ensemble.learner, bag._ensemble.models, X[0])
+    designs = jaxbag.Holdout(*ripley, 60), jaxbag.Simulation("twonorm", n_test="exact")
+    for design in designs:
+        Study(design, {"": Bagging(rule="average")}, repetitions=1, curves=True).run()
+    with jax.enable_x64(True):
+        functional.draw(0, 200, 5, 100)
+        ensemble = functional.fit(functional.LinearDiscriminant(), X, y, resamples(200, 5, 99), 3)
+        functional.predict(ensemble, Z)
+
+    sources = "".join(path.read_text() for path in Path(jaxbag.__file__).parent.rglob("*.py"))
+    assert len(lowered) == len(re.findall(r"(?:^@|^\w+ = )(?:nestable_)?kernel\(", sources, re.M))

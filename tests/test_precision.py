@@ -1,0 +1,75 @@
+"""float32 against float64, on the same resamples."""
+
+import jax
+import numpy as np
+import pytest
+
+from jaxbag import LDA, QDA, Bagging, Holdout, Study, functional
+from tests.problems import gaussian, resamples
+
+
+def both(learner, X, y):
+    return [Bagging(learner, precision=p, random_state=0).fit(X, y) for p in ("float64", "float32")]
+
+
+@pytest.mark.parametrize(
+    ("learner", "d", "n_classes", "rule"),
+    [(LDA(), 2, 2, "distance"), (LDA(), 9, 3, "distance"), (QDA(), 9, 3, "posterior")],
+    ids=str,
+)
+def test_probabilities_move_but_only_in_the_last_digits(learner, d, n_classes, rule):
+    X, y, Z, _ = gaussian(200, d, n_classes, n_test=100)
+    Z[-1] = 1e90  # far outside what float32 holds
+    exact, narrow = (bag.with_rule(rule) for bag in both(learner, X + 1e6, y))
+    expected, shares = exact.predict_proba(Z + 1e6), narrow.predict_proba(Z + 1e6)
+    assert shares.dtype == np.float64
+    assert 0 < np.abs(shares - expected)[:-1].max() < 1e-4
+    assert shares[-1].sum() == pytest.approx(1)
+
+
+def test_ill_conditioned_members_are_fitted_in_float64():
+    X, y, _, _ = gaussian(200, 9, 3)
+    X[:, 1] = X[:, 0] + 1e-2 * X[:, 1]
+    exact, narrow = both(LDA(), X, y)
+    np.testing.assert_allclose(narrow.estimators_coef_, exact.estimators_coef_, rtol=1e-7)
+
+
+def test_a_study_and_its_folder(ripley, tmp_path):
+    def run(precision, out=None):
+        methods = {"modified": Bagging(None, 5, 30, precision=precision)}
+        return Study(Holdout(*ripley), methods, repetitions=100).run(out, progress=False)
+
+    exact, narrow = run("float64", tmp_path).errors().error, run("float32").errors().error
+    assert np.abs(exact - narrow).max() <= 0.001 + 1e-12
+    with pytest.raises(ValueError, match="precision"):
+        run("float32", tmp_path)
+
+
+@pytest.mark.parametrize("rule", ["vote", "posterior", "distance"])
+def test_no_pass_over_the_rows_is_left_in_float64(float64, rule):
+    X, y, Z, _ = gaussian(200, 9, 3, n_test=77)
+
+    def classify(X, Z):
+        learner = functional.LinearDiscriminant()
+        ensemble = functional.fit(learner, X, y, resamples(200, 20, 200), 3, precision="float32")
+        return functional.predict(ensemble, Z, rule)
+
+    text = jax.jit(classify).lower(X, Z).as_text()
+    assert "10x3x77xf32" in text
+    assert not [shape for shape in ("10x3x77xf64", "10x77xf64") if shape in text]
+    products = [line for line in text.splitlines() if "dot_general" in line and "f32" in line]
+    assert len(products) >= 2
+    assert all("HIGHEST" in line for line in products)
+
+
+@pytest.mark.parametrize(
+    ("precision", "scale", "message"),
+    [
+        ("float16", 1, "Unknown precision 'float16'"),
+        ("float32", 1e13, "column 0, and float32 needs"),
+        ("float32", 1e-15, "column 0, and float32 needs"),
+    ],
+)
+def test_what_is_refused(ripley, precision, scale, message):
+    with pytest.raises(ValueError, match=message):
+        Bagging(precision=precision).fit(ripley[0] * scale, ripley[1])
