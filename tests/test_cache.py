@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -44,7 +45,7 @@ def test_a_second_run_compiles_nothing_and_a_damaged_cache_mends_itself(tmp_path
     compiled, hits, summary = run("first")
     assert compiled > hits == 0
     assert run("second") == (0, compiled, summary)
-    (entry,) = (tmp_path / "cache" / "compiled").glob("jit_run_block*-cache")
+    (entry,) = (tmp_path / "cache").glob("*/jit_run_block*-cache")
     entry.write_bytes(entry.read_bytes()[:100])
     assert run("third")[2] == summary
     assert next(entry.parent.glob("jit_run_block*-cache")).stat().st_size > 100
@@ -67,8 +68,8 @@ def settings(monkeypatch):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="permissions are POSIX's")
 def test_the_folder_is_private_or_unused(settings, tmp_path):
-    folder = tmp_path / "compiled"
-    assert settings(tmp_path).pop("jax_compilation_cache_dir") == str(folder)
+    folder = Path(settings(tmp_path).pop("jax_compilation_cache_dir"))
+    assert folder.parent == tmp_path
     assert folder.stat().st_mode & 0o077 == 0
     folder.chmod(0o775)
     with pytest.warns(UserWarning, match="Others can write"):

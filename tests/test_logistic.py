@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 from scipy.optimize import linprog
+from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
@@ -84,6 +85,33 @@ def test_members_by_lbfgs_equal_single_fits():
     expected = [learner.fit(X[rows], y[rows]).coef_ for rows in indices]
     bag = Bagging(learner).fit(X, y, indices=indices)
     np.testing.assert_allclose(bag.estimators_coef_, expected, rtol=0, atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("learner", "shape"),
+    [
+        pytest.param(Logistic(), (1500, 17, 12), id="Newton after L-BFGS"),
+        pytest.param(Logistic(lasso=0.5), (40, 600, 2), id="a working set"),
+        pytest.param(Logistic(ridge=1), (400, 140, 2), id="principal axes"),
+    ],
+)
+def test_members_with_a_head_start_reach_the_optimum(learner, shape, compilations):
+    X, y, _, _ = gaussian(*shape)
+    indices = resamples(len(X), 3, len(X))
+    bag = Bagging(learner).fit(X, y, indices=indices)
+    assert bag.converged_.all()
+    assert compilations.count("jit(_fit_block)") == 1
+    for rows, coef, intercept in zip(
+        indices, bag.estimators_coef_, bag.estimators_intercept_, strict=True
+    ):
+        scores = np.pad(X[rows] @ coef.T + intercept, [(0, 0), (shape[2] - len(coef), 0)])
+        residuals = (softmax(scores, 1) - np.eye(shape[2])[y[rows]])[:, -len(coef) :]
+        pull = residuals.T @ (X[rows] - X.mean(0)) + 2 * learner.ridge * coef
+        held = np.where(
+            coef, -learner.lasso * np.sign(coef), pull.clip(-learner.lasso, learner.lasso)
+        )
+        assert max(abs((pull - held) / X.std(0)).max(), abs(residuals.sum(0)).max()) < 1e-5
 
 
 def is_separated(X, y):

@@ -32,6 +32,6 @@ def test_a_study():
     X, y, Z, truth = gaussian(90, 2, 2, n_test=screening.FEWEST_ROWS + 7)
     methods = {"modified": Bagging(Tree(7), 43)}
     study = Study(Holdout(X, y, Z, truth), methods, repetitions=4)
-    bags = (study.replay(repetition)["modified"] for repetition in range(4))
+    bags = (study.replay(repetition).estimators["modified"] for repetition in range(4))
     expected = [np.mean(by_all_distances(bag, Z).argmax(1) != truth) for bag in bags]
     assert study.run(progress=False).errors().error.tolist() == pytest.approx(expected)

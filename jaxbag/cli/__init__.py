@@ -83,6 +83,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _heavy(name: str, options: argparse.Namespace) -> None:
+    # On some processors XLA logs a false alarm for each compilation that it loads from disk.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # The imports make many objects that all stay, so searching them for garbage only costs time.
     gc.disable()
     command = importlib.import_module(f"jaxbag.cli.{name}")

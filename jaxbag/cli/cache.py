@@ -1,11 +1,14 @@
 """Keeping the command's compilations on disk, so that a second run skips them."""
 
+import hashlib
 import os
+import platform
 import stat
 import warnings
 from pathlib import Path
 
 import jax
+import numpy as np
 import platformdirs
 
 VARIABLE = "JAXBAG_CACHE"
@@ -18,7 +21,7 @@ def turn_on() -> None:
     name = os.environ.get(VARIABLE, platformdirs.user_cache_dir("jaxbag", appauthor=False))
     if not name or jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         return
-    folder = Path(name, "compiled").expanduser()
+    folder = Path(name, f"compiled-{_processor()}").expanduser()
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
     except OSError:
@@ -36,6 +39,12 @@ def turn_on() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     warnings.filterwarnings("ignore", "Error writing persistent compilation cache entry")
     _empty_when_damaged(folder)
+
+
+def _processor() -> str:
+    """Machines may share a home folder, and must not run code that needs another's instructions."""
+    features = platform.machine(), np.show_config("dicts").get("SIMD Extensions")
+    return hashlib.sha256(repr(features).encode()).hexdigest()[:8]
 
 
 def _is_private(folder: Path) -> bool:
