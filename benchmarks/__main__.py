@@ -15,8 +15,9 @@ from benchmarks.timing import python
 from benchmarks.workloads import WORKLOADS
 
 _PARITY_TESTS = Path(__file__).parents[1] / "tests" / "test_parity.py"
-_MOST_DISAGREEMENT = 0.07
-"""Peers draw other resamples and have another rule, so their errors differ a little."""
+_MOST_DISAGREEMENT = 0.05
+"""Peers have other resamples and another rule, so this finds only gross faults. The parity tests
+check the digits."""
 
 
 def main():
@@ -66,7 +67,7 @@ def _measure(number, seconds, machine):
 def _disagreements(outcomes):
     for row, ours, peers, _ in outcomes:
         for peer in peers:
-            if ours.error is not None and ours.error > peer.error + _MOST_DISAGREEMENT:
+            if not abs(ours.error - peer.error) <= _MOST_DISAGREEMENT:
                 yield f"{row.workload}: error {ours.error:.3f}, and {peer.name} {peer.error:.3f}"
 
 

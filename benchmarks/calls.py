@@ -11,7 +11,7 @@ from benchmarks.figures import Figures
 from benchmarks.methods import Method
 from benchmarks.timing import CORES, timed, warm
 
-_TEST_ROWS = 1000
+_TEST_ROWS = 2000
 _TRIAL_SECONDS = 0.3
 
 
@@ -42,7 +42,11 @@ class Call(NamedTuple):
         if self.rows:
             call = partial(predict, fit(), Z[: self.rows], self.name)
         first, _ = timed(call)
-        return Figures(warm(call, seconds), np.mean(predict(fit(), Z) != truth), first)
+        spent = warm(call, seconds)
+        answer = predict(fit(), Z, self.name if self.rows else "predict")
+        answer = answer[-1] if self.name == "staged_predict" else answer
+        classes = answer.argmax(1) if self.name == "predict_proba" else answer
+        return Figures(spent, np.mean(classes != truth), first)
 
     def peers(self, seconds):
         X, y, Z, truth = self._data()
@@ -51,10 +55,14 @@ class Call(NamedTuple):
         if self.rows:
             if self.method.B:
                 model.set_params(n_jobs=CORES)
-            name = self.name.removeprefix("staged_")  # which it does not have
+            name = self.name.removeprefix("staged_")
+            solver += ", last stage only" * (name != self.name)
             call = partial(getattr(fit(), name), Z[: self.rows])
+        solver += ", unstratified" * ("stratify" in self.method.settings)
         if self.method.B:
             solver += f", {self._fastest_jobs(model, call)} job(s)"
+        else:
+            call()
         spent = warm(call, seconds)
         return [Figures(spent, np.mean(model.predict(Z) != truth), name=f"scikit-learn, {solver}")]
 

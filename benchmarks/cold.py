@@ -3,7 +3,7 @@
 Run as a script, it is one of the contestants.
 """
 
-import statistics
+import json
 import sys
 import tempfile
 from functools import partial
@@ -11,15 +11,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from benchmarks.data import MEMBERS, Table, X, X_test, y
+from benchmarks.data import MEMBERS, Table, X, X_test, y, y_test
 from benchmarks.designs import Folds, Ripley
 from benchmarks.figures import Figures
 from benchmarks.methods import LDA, Method
 from benchmarks.studies import errors_of
-from benchmarks.timing import python, spread, timed
+from benchmarks.timing import CORES, python, spread, timed
 
 _FOLDS, _REPETITIONS = Folds(Table(463, 9, 3)), 100
+_RIPLEY_REPETITIONS = 10_000
 _STUDY_FILE = f"""
 repetitions = {_REPETITIONS}
 
@@ -40,15 +42,15 @@ class FirstCall:
         return None
 
     def ours(self, _):
-        seconds, peak = self._median("ours")
-        return Figures(seconds, first_call=seconds, peak=peak)
+        seconds, error, peak = self._median("ours")
+        return Figures(seconds, error, seconds, peak=peak)
 
     def peers(self, _):
-        return [Figures(self._median("theirs")[0], name="scikit-learn")]
+        return [Figures(*self._median("theirs")[:2], name="scikit-learn")]
 
     def _median(self, who):
-        runs = [python("benchmarks.cold", "first", who) for _ in range(3)]
-        return statistics.median(float(output) for output, _, _ in runs), runs[0][2]
+        runs = [python("benchmarks.cold", "first", who) for _ in range(5)]
+        return sorted((*json.loads(output), peak) for output, _, peak in runs)[2]
 
 
 class Command(NamedTuple):
@@ -58,7 +60,9 @@ class Command(NamedTuple):
 
     def __str__(self):
         if self.study == "ripley":
-            return "`jaxbag run ripley`: 3 × 10,000 repetitions, five rules, curves and report"
+            return (
+                f"`jaxbag run ripley`: 3 × {_RIPLEY_REPETITIONS:,} repetitions, curves and report"
+            )
         return f"`jaxbag run` on a CSV file: {_REPETITIONS} repetitions of {_FOLDS}"
 
     def work(self):
@@ -75,11 +79,16 @@ class Command(NamedTuple):
                 (study := folder / "study.toml").write_text(_STUDY_FILE)
             run = partial(python, "jaxbag", "run", study, JAXBAG_CACHE=str(folder / "cache"))
             (_, first, peak), (_, second, _) = (run("--out", folder / out) for out in "ab")
-        return Figures(second, first_call=first, peak=peak)
+            error = pd.read_csv(folder / "b" / "summary.csv").error.mean()
+        return Figures(second, error, first, peak=peak)
 
     def peers(self, _):
-        name = "scikit-learn script" + ", 3 × 50 repetitions" * (self.study == "ripley")
-        return [Figures(python("benchmarks.cold", "script", self.study)[1], name=name)]
+        output, seconds, _ = python("benchmarks.cold", "script", self.study)
+        (in_loops, error), name = json.loads(output), "scikit-learn script"
+        if self.study == "ripley":
+            seconds += in_loops * (_RIPLEY_REPETITIONS / _REPETITIONS - 1)
+            name += f", scaled from 3 × {_REPETITIONS}"
+        return [Figures(seconds, error, name=name)]
 
 
 def _first(who):
@@ -91,17 +100,23 @@ def _first(who):
         from sklearn.ensemble import BaggingClassifier
 
         bag = BaggingClassifier(LDA.theirs(True, 2)["svd"], MEMBERS)
-    print(timed(lambda: bag.fit(X, y).predict(X_test))[0])
+    seconds, choices = timed(lambda: bag.fit(X, y).predict(X_test))
+    return seconds, np.mean(choices != y_test)
 
 
 def _script(study):
-    cells = [(Method(B=MEMBERS), _FOLDS, _REPETITIONS)]
+    cells = [(Method(B=MEMBERS), _FOLDS)]
     if study == "ripley":
-        cells = [(Method(B=MEMBERS, max_samples=m), Ripley(), 50) for m in (75, 100, 200)]
-    for method, design, repetitions in cells:
+        cells = [(Method(B=MEMBERS, max_samples=m), Ripley()) for m in (75, 100, 200)]
+    loops = []
+    for method, design in cells:
         _, model = method.theirs(*design.splits(np.random.RandomState(0))[0][:2])
-        print(spread(partial(errors_of, model, design), repetitions).mean())
+        errors = partial(spread, partial(errors_of, model, design))
+        if study == "ripley" and not loops:
+            errors(CORES)  # starting the workers must not be scaled
+        loops.append(timed(errors, _REPETITIONS))
+    return sum(seconds for seconds, _ in loops), np.mean([errors for _, errors in loops])
 
 
 if __name__ == "__main__":
-    {"first": _first, "script": _script}[sys.argv[1]](sys.argv[2])
+    print(json.dumps({"first": _first, "script": _script}[sys.argv[1]](sys.argv[2])))

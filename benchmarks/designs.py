@@ -7,6 +7,9 @@ import numpy as np
 from benchmarks import floors
 from benchmarks.data import Table, X, X_test, y, y_test
 
+STAND_IN_ROWS = 500
+"""What scikit-learn scores on where jaxbag's errors are exact."""
+
 
 class Ripley(NamedTuple):
     n_train: int | None = None
@@ -53,7 +56,7 @@ class Twonorm(NamedTuple):
         return Simulation(populations.twonorm(self.d), self.n, self.n_test)
 
     def splits(self, state):
-        n, n_test = self.n, 500 if self.n_test == "exact" else self.n_test
+        n, n_test = self.n, STAND_IN_ROWS if self.n_test == "exact" else self.n_test
         classes = state.randint(2, size=n + n_test)
         rows = state.normal(size=(len(classes), self.d)) + (2 - 4 * classes[:, None]) / self.d**0.5
         return [(rows[:n], classes[:n], rows[n:], classes[n:])]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 class Figures(NamedTuple):
     seconds: float
     """Warm, for a call or for a repetition."""
-    error: float | None = None
+    error: float
     """The share of test rows misclassified, by which a wrong result shows."""
     first_call: float | None = None
     name: str = ""

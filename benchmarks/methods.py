@@ -115,4 +115,4 @@ class Method:
             name = min(solvers, key=seconds) if len(solvers) > 1 else next(iter(solvers))
         if self.B is None:
             return name, solvers[name]
-        return name, BaggingClassifier(solvers[name], self.B, **settings)
+        return name, BaggingClassifier(solvers[name], self.B, random_state=0, **settings)

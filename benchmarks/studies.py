@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import data
+from benchmarks.designs import STAND_IN_ROWS
 from benchmarks.figures import Figures
 from benchmarks.methods import Method
 from benchmarks.timing import CORES, per_repetition, spread, timed
@@ -46,6 +47,8 @@ class Repetition(NamedTuple):
 
     def peers(self, seconds):
         solver, model = self.method.theirs(*self.design.splits(np.random.RandomState(0))[0][:2])
+        solver += ", unstratified" * ("stratify" in self.method.settings)
+        solver += f", {STAND_IN_ROWS} test rows" * (getattr(self.design, "n_test", 0) == "exact")
         runs = {f"scikit-learn, {solver}": partial(spread, partial(errors_of, model, self.design))}
         if self.specialists:
             from benchmarks import peer_numba, peer_numpy

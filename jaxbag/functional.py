@@ -27,7 +27,7 @@ from jaxbag.ensemble import resample
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import nestable_kernel
 from jaxbag.ensemble.fit import attempt, refit_unsure
-from jaxbag.ensemble.sizes import layout_for
+from jaxbag.ensemble.layouts import layout_for
 from jaxbag.learners.lda import LinearDiscriminant
 from jaxbag.learners.logistic import LogisticRegression
 from jaxbag.learners.qda import QuadraticDiscriminant

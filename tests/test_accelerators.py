@@ -12,7 +12,9 @@ import jaxbag
 from jaxbag import LDA, QDA, Bagging, Logistic, Status, Study, Tree, functional
 from jaxbag.ensemble import dispatch, sizes
 from jaxbag.estimators.base import SingleEstimator
-from jaxbag.study import plan
+from jaxbag.rules.average import Average
+from jaxbag.study import plan, replay
+from jaxbag.study.source import Address
 from tests.problems import RULES, gaussian, resamples
 
 GIB = 2**30
@@ -73,7 +75,8 @@ def test_every_kernel_lowers_for_cuda_and_never_calls_the_host(on_a_gpu, monkeyp
         for rule in RULES if isinstance(learner, LDA) else ["distance"]:
             bag.with_rule(rule).predict(Z)
         unsure[:] = [Status.UNSURE]
-        Study(jaxbag.CrossValidation(X, y), {"": Bagging(learner)}, repetitions=1).run()
+        study = Study(jaxbag.CrossValidation(X, y), {"": Bagging(learner)}, repetitions=1)
+        study.run(progress=False)
     LDA().fit(X, y).predict(Z)
     for learner in LDA(), Logistic(ridge=1), Logistic(lasso=1):
         Bagging(learner).fit(*gaussian(40, 600, 2)[:2])
@@ -83,7 +86,15 @@ def test_every_kernel_lowers_for_cuda_and_never_calls_the_host(on_a_gpu, monkeyp
     SingleEstimator.coefficients(bag._ensemble.learner, bag._ensemble.models, X[0])
     designs = jaxbag.Holdout(*ripley, 60), jaxbag.Simulation("twonorm", n_test="exact")
     for design in designs:
-        Study(design, {"": Bagging(rule="average")}, repetitions=1, curves=True).run()
+        study = Study(design, {"": Bagging(rule="average")}, repetitions=1, curves=True)
+        study.run(progress=False)
+    population = designs[1].population
+    population.predict(population.sample(5)[0])
+    population.linear_error(np.ones(20), 0)
+    jaxbag.populations.ripley().bayes_error(100)
+    own, address = designs[1].source(), Address(np.uint64(0), 0, 0)
+    replay._data(designs[1].dimensions, own, address)
+    replay._exact_error(Average(), Bagging().fit(*gaussian(50, 20, 2)[:2])._ensemble, own)
     with jax.enable_x64(True):
         functional.draw(0, 200, 5, 100)
         ensemble = functional.fit(functional.LinearDiscriminant(), X, y, resamples(200, 5, 99), 3)

@@ -114,6 +114,30 @@ def test_members_with_a_head_start_reach_the_optimum(learner, shape, compilation
         assert max(abs((pull - held) / X.std(0)).max(), abs(residuals.sum(0)).max()) < 1e-5
 
 
+@pytest.mark.slow
+def test_a_head_start_does_not_decide_where_separated_members_end():
+    rng = np.random.default_rng(6)
+    y, X = rng.integers(0, 3, 1500), rng.normal(size=(1500, 40))
+    X[:, 1] += y == 1
+    X[:, 0] += 1000 * (y == 2)
+    with pytest.warns(ConvergenceWarning):
+        assert Bagging(Logistic(), 16, random_state=0).fit(X, y).separated_.all()
+        X[:, 1] += 10 * (y == 1)
+        bag = Bagging(Logistic(), 16, random_state=0).fit(X, y)
+        rows = bag.estimators_samples_[0]
+        single = Logistic().fit(X[rows], y[rows])
+    np.testing.assert_allclose(bag.estimators_coef_[0], single.coef_, rtol=0, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_wide_lasso_treats_twin_features_alike():
+    rng = np.random.default_rng(0)
+    X, y = np.tile(rng.random((40, 200)) < 0.08, 2), rng.integers(2, size=40)
+    first, second = Logistic(lasso=0.3).fit(X, y).coef_.reshape(2, -1)
+    assert np.count_nonzero(first) > 5
+    np.testing.assert_allclose(first, second, rtol=0, atol=1e-6)
+
+
 def is_separated(X, y):
     """Whether some direction lowers no row's lead over any class, by a linear program."""
     design, classes = np.c_[X, np.ones(len(X))], np.eye(y.max() + 1)

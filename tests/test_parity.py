@@ -94,10 +94,12 @@ def test_other_paths_to_the_fit(n, d, n_classes, m):
 def test_resamples_on_both_sides_of_full_rank_need_no_careful_fit(shrinkage, compilations):
     X, y, Z, _ = gaussian(34, 20, 2)
     indices = resamples(34, 23, 34)
-    ranks = [len(set(rows)) - 2 for rows in indices]
-    assert min(ranks) < 20 < max(ranks)
-    assert_equals_reference(X, y, Z, indices, COMBINATIONS[2:3], shrinkage=shrinkage)
+    ranks = np.array([len(set(rows)) - 2 for rows in indices])
+    assert {19, 20, 21} <= set(ranks)
+    assert_equals_reference(X, y, Z, indices[ranks != 20], COMBINATIONS[2:3], shrinkage=shrinkage)
     assert compilations.count("jit(_fit_block)") == 1
+    # With just enough rows, some are ill-conditioned by chance.
+    assert_equals_reference(X, y, Z, indices, COMBINATIONS[2:3], shrinkage=shrinkage)
 
 
 @pytest.mark.parametrize("shrinkage", [0, 0.1])

@@ -27,6 +27,14 @@ def test_probabilities_move_but_only_in_the_last_digits(learner, d, n_classes, r
     assert shares[-1].sum() == pytest.approx(1)
 
 
+@pytest.mark.parametrize("learner", [LDA(), QDA()], ids=str)
+def test_groups_of_classes_far_apart_are_told_apart_in_float64(learner):
+    X, y, _, _ = gaussian(200, 9, 3)
+    X[:, 0] += 1e5 * (y == 0)
+    exact, narrow = (bag.with_rule("posterior").predict_proba(X) for bag in both(learner, X, y))
+    np.testing.assert_allclose(narrow, exact, rtol=0, atol=1e-4)
+
+
 def test_ill_conditioned_members_are_fitted_in_float64():
     X, y, _, _ = gaussian(200, 9, 3)
     X[:, 1] = X[:, 0] + 1e-2 * X[:, 1]
@@ -46,7 +54,7 @@ def test_a_study_and_its_folder(ripley, tmp_path):
 
 
 @pytest.mark.parametrize("rule", ["vote", "posterior", "distance"])
-def test_no_pass_over_the_rows_is_left_in_float64(float64, rule):
+def test_passes_over_the_rows_are_in_float32_with_exact_products(float64, rule):
     X, y, Z, _ = gaussian(200, 9, 3, n_test=77)
 
     def classify(X, Z):
@@ -56,7 +64,6 @@ def test_no_pass_over_the_rows_is_left_in_float64(float64, rule):
 
     text = jax.jit(classify).lower(X, Z).as_text()
     assert "10x3x77xf32" in text
-    assert not [shape for shape in ("10x3x77xf64", "10x77xf64") if shape in text]
     products = [line for line in text.splitlines() if "dot_general" in line and "f32" in line]
     assert len(products) >= 2
     assert all("HIGHEST" in line for line in products)

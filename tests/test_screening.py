@@ -35,3 +35,13 @@ def test_a_study():
     bags = (study.replay(repetition).estimators["modified"] for repetition in range(4))
     expected = [np.mean(by_all_distances(bag, Z).argmax(1) != truth) for bag in bags]
     assert study.run(progress=False).errors().error.tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_ties_go_the_same_way_in_any_batch(n_classes):
+    rng = np.random.default_rng(0)
+    X, Z = rng.integers(2, size=(2, 600, 14))
+    bag = Bagging(Tree(7), domain=(-5, 6), random_state=0).fit(X, rng.integers(n_classes, size=600))
+    unscreened = np.vstack([bag.predict_proba(some) for some in np.split(Z, 6)])
+    assert (np.diff(np.sort(unscreened))[:, -1] < 1e-14).sum() > 3
+    np.testing.assert_array_equal(bag.predict(Z), unscreened.argmax(1))

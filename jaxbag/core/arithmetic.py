@@ -115,3 +115,10 @@ def running_total(values: Array) -> Array:
 def running_count(flags: Array) -> Array:
     """How many are true, up to and with each position of the last axis."""
     return running_total(flags).astype(jnp.int32)
+
+
+def packed(flags: Array, room: int) -> tuple[Array, Array]:
+    """The first ``room`` positions that are true, then the length; and ``running_count``."""
+    counts, n = running_count(flags), len(flags)
+    places = jnp.full(room, n, jnp.int32).at[jnp.where(flags, counts - 1, room)]
+    return places.set(jnp.arange(n, dtype=jnp.int32), mode="drop"), counts

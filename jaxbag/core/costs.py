@@ -56,6 +56,8 @@ class Costs(NamedTuple):
     """The memory that all members share, or 0 if they gain nothing from being fitted together."""
     query: QueryCosts | None = None
     """Those of classifying with its model. None stands for a linear one's."""
+    often_unsure: bool = False
+    """Whether its shortcut is bound to leave some members, so that a study plans for that."""
 
 
 def covariance_costs(task: Task, shared: int = 0) -> Costs:

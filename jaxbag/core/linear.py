@@ -17,6 +17,8 @@ from jaxtyping import Array, Float, Int
 from jaxbag.core.arithmetic import greatest, least, product, reciprocal, slices, total
 from jaxbag.core.classes import FEW_CLASSES, TIE, choose
 
+_APART_IN_FLOAT32 = 30
+
 
 class Lines(NamedTuple):
     """score_k(z) = coef_k · z + intercept_k. Of two classes, ``coef[0]`` is taken as 0 here."""
@@ -109,10 +111,13 @@ class LinearLearner:
     classes a ``separation``: √(w′Sw), or 0 if they have no boundary."""
 
     metrics: ClassVar[tuple[str, ...]] = ("mahalanobis", "manhattan", "euclidean")
-    bears_float32: ClassVar[bool] = True
 
     def scores(self, model: Any, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
         return scores(model.lines, Z)
+
+    def bears_float32(self, model: Any) -> Array:
+        # A third class Δ away puts Δ²/2 into the scores of two that may be close.
+        return (model.separation.max() < _APART_IN_FLOAT32) | (len(model.counts) == 2)
 
     def lines(self, model: Any) -> Lines:
         return model.lines

@@ -1,12 +1,17 @@
 """float32 for the passes over rows, which some GPUs do 32 or 64 times as fast as float64."""
 
+from collections.abc import Callable
 from enum import Enum
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array
 
 from jaxbag.core.arithmetic import Tree
+from jaxbag.core.tiles import anywhere
 
 _LARGEST = 2.0**60
 
@@ -17,7 +22,17 @@ class Precision(Enum):
     FLOAT32 = "float32"
 
 
-def narrowed(tree: Tree) -> Tree:
+def in_float32_unless(unsafe: Array, compute: Callable[[Callable[[Any], Any]], Tree]) -> Tree:
+    """``compute(rounded)``, where ``rounded`` takes its inputs to float32 or leaves them be."""
+    narrow = compute(_narrowed)
+
+    def mended() -> Tree:
+        return jax.tree.map(partial(jnp.where, unsafe), compute(lambda tree: tree), narrow)
+
+    return lax.cond(anywhere(unsafe), mended, lambda: narrow)
+
+
+def _narrowed(tree: Tree) -> Tree:
     """In float32. What is finite stays so, and so does the product of any two."""
 
     def narrow(leaf: Any) -> Any:

@@ -59,6 +59,14 @@ class HasCosts(Protocol):
 
 
 @runtime_checkable
+class HasFloat32(Protocol):
+    """A learner whose scores may be computed in float32, where the user allows it."""
+
+    def bears_float32(self, model: Any) -> Bool[Array, ""]:
+        """Whether this model's probabilities would keep about four digits."""
+
+
+@runtime_checkable
 class HasEndings(Protocol):
     """A learner that iterates, and may stop short of an optimum."""
 

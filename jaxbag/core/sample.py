@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxbag.core.arithmetic import packed
 from jaxbag.core.precision import Precision
 from jaxbag.core.tiles import one_at_a_time, sum_tiles
 
@@ -28,7 +29,7 @@ class Layout:
     features: int | None
     """The most features that one can hold. None stands for all, in their own order."""
     distinct: int = 0
-    """Room for the distinct rows of nearly all. Only speed rests on this and on what follows."""
+    """Room for the distinct rows of nearly all. Only speed rests on this and on the next two."""
     wide: bool = False
     """Whether more than a very few hold too few distinct rows for a regular covariance."""
     collinear: bool = False
@@ -102,12 +103,9 @@ class Sample:
         else:
             same = (rows[:, None] == rows) & resample.used()
             times = jnp.where(jnp.tril(same, -1).any(1), 0, same.sum(1))
-        places, needed = jnp.where(times > 0, (times > 0).cumsum() - 1, room), (times > 0).sum()
-        rows, times = (
-            jnp.zeros(room, values.dtype).at[places].set(values, mode="drop")
-            for values in (rows, times)
-        )
-        return self._select(rows, times, resample.features), needed <= room
+        places, counts = packed(times > 0, room)
+        rows, times = (values.at[places].get(mode="fill", fill_value=0) for values in (rows, times))
+        return self._select(rows, times, resample.features), counts[-1] <= room
 
     def n_used(self) -> Int[Array, ""]:
         """Where the padding starts: it weighs nothing, and need cost nothing."""

@@ -19,6 +19,11 @@ def even_tiles(length: int, largest: int) -> tuple[int, int]:
     return n_tiles, -(-length // n_tiles)
 
 
+def round_up(size: int, step: int) -> int:
+    """The least multiple of ``step`` that is at least ``size``."""
+    return size + -size % step
+
+
 def power_of_two_below(size: int) -> int:
     """The largest that is at most ``size``, and 1 at least. Padded axes divide into such tiles."""
     return 1 << max(size.bit_length() - 1, 0)
@@ -35,7 +40,7 @@ def in_tiles(tree: Tree, size: int) -> Tree:
     """Each leaf's first axis as (tiles, size), padded with zeros."""
 
     def cut(leaf: Array) -> Array:
-        return _pad(leaf, len(leaf) + -len(leaf) % size).reshape(-1, size, *leaf.shape[1:])
+        return _pad(leaf, round_up(len(leaf), size)).reshape(-1, size, *leaf.shape[1:])
 
     return jax.tree.map(cut, tree)
 

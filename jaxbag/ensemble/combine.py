@@ -1,30 +1,28 @@
-"""Combining fitted members by a rule, as a running sum over a few members at a time."""
+"""Combining fitted members by a rule, into probabilities, choices and out-of-bag results."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
-from jaxbag.core.arithmetic import SHORT_AXIS, entry, slices, stored
 from jaxbag.core.classes import choose
 from jaxbag.core.domain import Box, Queries, queries
-from jaxbag.core.precision import Precision, narrowed
+from jaxbag.core.precision import Precision, in_float32_unless
 from jaxbag.core.protocols import (
     HasBoundary,
     HasCeiling,
+    HasFloat32,
     HasLogTerm,
     Learner,
     Model,
     Rule,
     numbers_each,
 )
-from jaxbag.core.tiles import even_tiles, in_tiles, joined
-from jaxbag.ensemble import screening
-from jaxbag.ensemble.sizes import Scoring, device_sizes, to_classify
+from jaxbag.core.sample import sorts_values
+from jaxbag.ensemble import screening, summing
+from jaxbag.ensemble.sizes import Scoring, to_classify
 
 
 class Ensemble(NamedTuple):
@@ -61,15 +59,6 @@ class OutOfBag(NamedTuple):
     n_members: Int[Array, " n"]
 
 
-class _Fold(NamedTuple):
-    start: float
-    pairwise: Callable[[Array, Array], Array]
-
-
-_SUM = _Fold(0.0, jnp.add)
-_LOG_SUM = _Fold(-jnp.inf, jnp.logaddexp)
-
-
 class Committee:
     """An ensemble as one rule sees it. It lives inside a traced function.
 
@@ -86,16 +75,18 @@ class Committee:
             self.admitted = rule.admits(as_if_seen) & (present.sum() > 1)
         if self._size is not None:
             self.admitted &= jnp.arange(len(self.admitted)) < self._size
-        self._two_classes = models.counts.shape[1] == 2
+        # A tree's distances repeat, and one running difference of them would not tie exactly.
+        repeats = rule.needs is HasBoundary and sorts_values(self._learner)
+        self._by_lead = models.counts.shape[1] == 2 and not repeats
         # The constants of a large ensemble are computed step by step, so that it is never doubled.
         scoring = ensemble.scoring(rule)
         self._prepared, self._loops = scoring.prepares(len(self.admitted)), scoring.loops
         self._members, self._costly = models, scoring.costly
-        self._narrow = ensemble.precision is Precision.FLOAT32 and not scoring.loops
-        self._narrow &= rule.bears_float32 and getattr(self._learner, "bears_float32", False)
         if self._prepared:
             given = ensemble.constants
-            self._members = self._as_allowed(self._constants(models) if given is None else given)
+            self._members = self._constants(models) if given is None else given
+        allowed = ensemble.precision is Precision.FLOAT32 and not scoring.loops
+        self._narrow = allowed and rule.bears_float32 and isinstance(self._learner, HasFloat32)
 
     def probabilities(self, queries: Queries) -> Float[Array, "K n"]:
         """Each class's probability at each row."""
@@ -105,7 +96,7 @@ class Committee:
         """Their logarithms, which under some rules survive where they underflow."""
         if not isinstance(self._rule, HasLogTerm):
             return self._rule.log_probabilities(self._evidence(queries), self.admitted.sum())
-        sums, _ = self._add_up(self._rule.log_term, queries, fold=_LOG_SUM)
+        sums, _ = self._add_up(self._rule.log_term, queries, fold=summing.LOG_SUM)
         return jax.nn.log_softmax(sums, axis=0)
 
     def choices(self, queries: Queries) -> Int[Array, " n"]:
@@ -139,10 +130,7 @@ class Committee:
 
     @property
     def _deciding_term(self) -> Callable[..., Array]:
-        return self._rule.lead if self._two_classes else self._rule.term
-
-    def _as_allowed(self, tree: Any) -> Any:
-        return narrowed(tree) if self._narrow else tree
+        return self._rule.lead if self._by_lead else self._rule.term
 
     def _constants(self, models: Model) -> Any:
         return constants_of(self._rule, self._learner, models)
@@ -161,11 +149,11 @@ class Committee:
         bound = Committee(rule.ceiling(), self._ensemble._replace(constants=None), self._present)
         return screening.screened(self._of_part, bound._of_part, rule.is_exact, queries, rank)
 
-    def _of_part(self, queries: Queries, part: Array) -> Float[Array, "K n"]:
+    def _of_part(self, queries: Queries, part: summing.Part) -> Float[Array, "K n"]:
         return self._add_up(self._rule.term, queries, part=part)[0]
 
     def _choose(self, sums: Array, queries: Queries) -> Int[Array, " n"]:
-        if self._two_classes:
+        if self._by_lead:
             sums = jnp.stack([jnp.zeros_like(sums), sums])
         return choose(self._rule.evidence(sums, queries), self._rule.tie)
 
@@ -173,64 +161,31 @@ class Committee:
         self,
         term: Callable[..., Array],
         queries: Queries,
-        observe: Callable[[Array], Array] | None = None,
-        fold: _Fold = _SUM,
+        observe: summing.Observer | None = None,
+        fold: summing.Fold = summing.SUM,
         extra: tuple[Array, ...] = (),
-        part: Array | None = None,
+        part: summing.Part | None = None,
     ) -> tuple[Array, Any]:
         """The sum of the admitted members' terms, and what was observed of each partial sum."""
-        members, n_members = (self._members, self.admitted, *extra), len(self.admitted)
-        queries = self._as_allowed(queries)
 
-        def prepare(some: Any) -> Any:
-            if self._prepared:
-                return some
-            return self._as_allowed((self._constants(some[0]), *some[1:]))
+        def add_up(rounded: Callable[[Any], Any]) -> tuple[Array, Any]:
+            members, rows = (self._members, self.admitted, *extra), rounded(queries)
 
-        @functools.partial(jax.jit, inline=True)  # traced once, however often it is called
-        def term_of(member: Any) -> Array:
-            constants, admitted, *rest = member
-            return jnp.where(admitted, term(self._learner, constants, queries, *rest), fold.start)
+            def prepare(some: Any) -> Any:
+                return some if self._prepared else rounded((self._constants(some[0]), *some[1:]))
 
-        shape = jax.eval_shape(lambda some: jax.vmap(term_of)(prepare(some)), members).shape[1:]
-        # Elementwise terms fuse into one pass over the rows. Others share one matrix product.
-        elementwise = len(shape) == 1 and len(queries.Z) <= SHORT_AXIS
-        _, step = even_tiles(n_members, device_sizes().members_a_step)
+            def term_of(member: Any) -> Array:
+                constants, admitted, *rest = member
+                return jnp.where(admitted, term(self._learner, constants, rows, *rest), fold.start)
 
-        def add(sums: Array, term: Array) -> tuple[Array, Array | None]:
-            sums = fold.pairwise(sums, term)
-            return sums, None if observe is None else observe(sums)
+            members = rounded(members) if self._prepared else members
+            terms = summing.Terms(members, prepare, term_of, self._loops, self._size)
+            return summing.add_up(terms, rows.Z, fold, observe, part)
 
-        def add_step(sums: Array, some: Any) -> tuple[Array, Array | None]:
-            if elementwise or self._loops:
-                return lax.scan(lambda sums, one: add(sums, term_of(one)), sums, some, unroll=True)
-            terms = jax.vmap(term_of)(some)
-            if observe is None:
-                # Written out, the sum fuses with the terms. As a reduction it is far slower.
-                return add(sums, functools.reduce(fold.pairwise, slices(terms)))
-            return lax.scan(add, sums, terms)
-
-        first: Any = 0
-        last: Any = n_members if self._size is None else self._size
-        if part is not None:
-            length = step * -(-last // (step * screening.PARTS))
-            first, last = part * length, jnp.minimum((part + 1) * length, last)
-        if self._loops or (elementwise and observe is not None):
-            step = 1
-        steps, start = in_tiles(members, step), jnp.full(shape, fold.start, queries.Z.dtype)
-
-        def advance(sums: Array, number: Array) -> tuple[Array, Any]:
-            # Fused into the loop over rows, the fetch could keep it from vectorising.
-            some = stored(prepare(jax.tree.map(lambda leaf: entry(leaf, number), steps)))
-            return add_step(sums, some)
-
-        if observe is None:
-            ends = first // step, -(-last // step)
-            return lax.fori_loop(*ends, lambda i, sums: advance(sums, i)[0], start).astype(
-                float
-            ), None
-        sums, observed = lax.scan(advance, start, jnp.arange(-(-n_members // step)))
-        return sums.astype(float), joined(observed, n_members)
+        if not self._narrow:
+            return add_up(lambda tree: tree)
+        bears = jax.vmap(cast(HasFloat32, self._learner).bears_float32)(self._ensemble.models)
+        return in_float32_unless((self.admitted & ~bears).any(), add_up)
 
 
 def constants_of(rule: Rule, learner: Learner, models: Model) -> Any:

@@ -16,7 +16,7 @@ from jaxbag.core.protocols import HasShortcut, HasSubsets, Learner, Model
 from jaxbag.core.sample import Layout, Resample, Sample
 from jaxbag.core.status import Status
 from jaxbag.core.tiles import tiled
-from jaxbag.ensemble import sizes
+from jaxbag.ensemble import layouts, sizes
 
 _REFIT_STEPS, _REFIT_OPERATIONS = 16, 2**21
 """A step refits at most this share and this much work, so that a few unsure members cost little."""
@@ -32,7 +32,7 @@ def attempt(learner: Learner, sample: Sample, resamples: Resample, layout: Layou
 
 def fit_carefully(learner: Learner, sample: Sample, resamples: Resample, layout: Layout) -> Model:
     """The members' models, stacked, each from the learner's own ``fit``."""
-    task = sizes.careful(Task.of(sample, layout))
+    task = layouts.careful(Task.of(sample, layout))
     return _map(learner, lambda resample: learner.fit(sample.take(resample)), resamples, task)
 
 
@@ -43,7 +43,7 @@ def refit_unsure(
 
     It is a loop because, under ``vmap``, a ``cond`` would run the careful fit for every member.
     """
-    n_members, task = len(resamples.rows), sizes.careful(Task.of(sample, layout))
+    n_members, task = len(resamples.rows), layouts.careful(Task.of(sample, layout))
     worth_a_step = _REFIT_OPERATIONS // sizes.to_fit(learner, task).operations
     step = max(min(n_members // _REFIT_STEPS, worth_a_step), 1)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from jaxbag.core.costs import Task
 from jaxbag.core.protocols import Learner
 from jaxbag.core.sample import Layout
+from jaxbag.core.tiles import round_up
 from jaxbag.ensemble import sizes
 from jaxbag.ensemble.resample import Scheme
 
@@ -26,9 +27,9 @@ def padded(size: int, cost: Callable[[int], int]) -> int:
     """The next power of 4, of 2, or half or eighth step between powers of 2, as cost allows."""
     bits = max((size - 1).bit_length(), 4)
     for step, limit in (1 << bits + bits % 2, _TINY), (1 << bits, _LIGHT), (1 << bits - 2, _HEAVY):
-        if cost(_round_up(size, step)) <= limit:
-            return _round_up(size, step)
-    return _round_up(size, 1 << bits - 4)
+        if cost(round_up(size, step)) <= limit:
+            return round_up(size, step)
+    return round_up(size, 1 << bits - 4)
 
 
 def padded_rows(learner: Learner, task: Task, rows: int, n_members: int) -> int:
@@ -57,7 +58,7 @@ def padded_members(n_members: int, d: int, stored: int) -> int:
     least = 65 if d < 1000 and stored < _LARGE_MODEL else 1
     # Each prediction copies the models, which takes as long as many operations a number.
     capacity = padded(max(n_members, least), lambda n_members: 2**10 * n_members * stored)
-    return _round_up(capacity, sizes.device_sizes().members_a_step)
+    return round_up(capacity, sizes.device_sizes().members_a_step)
 
 
 def members_a_block(n_members: int, cost: int, shares_work: bool, most: int, threads: int) -> int:
@@ -78,7 +79,3 @@ def members_a_block(n_members: int, cost: int, shares_work: bool, most: int, thr
 def _operations(learner: Learner, task: Task, rows: int, features: int) -> int:
     layout = Layout(rows, None, rows, task.layout.wide)
     return sizes.to_fit(learner, Task(rows, features, task.n_classes, layout)).operations
-
-
-def _round_up(size: int, step: int) -> int:
-    return size + -size % step

@@ -16,7 +16,7 @@ from jaxbag.core import splitmix
 from jaxbag.core.precision import Precision
 from jaxbag.core.sample import Layout, Resample, gather
 from jaxbag.core.shuffle import shuffled
-from jaxbag.ensemble.sizes import rows_when_merged
+from jaxbag.ensemble.layouts import rows_when_merged
 
 # A member's stream gives its rows from position 0 on. These lie far past any row.
 _FEATURES, _ROUNDING_OFFSET, _SHUFFLES = 2**32, 2**32 + 1, 2**33

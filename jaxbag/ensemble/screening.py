@@ -11,20 +11,21 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jaxbag.core.arithmetic import entry, greatest, running_count, total
+from jaxbag.core.arithmetic import entry, greatest, packed, total
 from jaxbag.core.classes import choose, indicators
 from jaxbag.core.domain import Queries
 from jaxbag.core.sample import gather
-from jaxbag.core.tiles import most_anywhere
+from jaxbag.core.tiles import most_anywhere, round_up
+from jaxbag.ensemble.summing import Part
 
-PARTS = 5
+_PARTS = 5
 FEWEST_ROWS = 256
 """With fewer, the tiles would be too small to gain anything."""
 _TILES = 8
 _SAFELY = 1 + 1e-9
 
 Sums = Float[Array, "K n"]
-OfPart = Callable[[Queries, Array], Sums]
+OfPart = Callable[[Queries, Part], Sums]
 
 
 def screened(
@@ -32,29 +33,28 @@ def screened(
 ) -> Sums:
     """Sums with the same shares as those of all terms or, with ``rank``, the same leader."""
     n = queries.Z.shape[1]
-    numbers, size = jnp.arange(n, dtype=jnp.int32), 16 * -(-n // (16 * _TILES))
-    by_part = lax.map(lambda part: ceilings(queries, part), jnp.arange(PARTS))
-    to_come = jnp.tensordot(jnp.triu(jnp.ones((PARTS + 1, PARTS))), by_part, 1)
+    size = round_up(n, 16 * _TILES) // _TILES
+    by_part = lax.map(lambda part: ceilings(queries, Part(part, _PARTS)), jnp.arange(_PARTS))
+    to_come = jnp.tensordot(jnp.triu(jnp.ones((_PARTS + 1, _PARTS))), by_part, 1)
     needed = ~is_exact(to_come[0]) & (total((to_come[0] > 0).astype(int)) > 1)
 
     def add_part(part: Array, state: tuple[Sums, Sums, Array]) -> tuple[Sums, Sums, Array]:
         known, most, unsettled = state
-        counts = running_count(unsettled)
-        places = jnp.where(unsettled, counts - 1, size * _TILES)
-        rows = jnp.zeros(size * _TILES, jnp.int32).at[places].set(numbers, mode="drop")
+        rows, counts = packed(unsettled, size * _TILES)
 
-        def fill(tile: Array, packed: Sums) -> Sums:
-            some = lax.dynamic_slice_in_dim(rows, tile * size, size)
-            own = terms(jax.tree.map(lambda leaf: gather(leaf, (..., some)), queries), part)
-            return lax.dynamic_update_slice_in_dim(packed, own, tile * size, 1)
+        def fill(tile: Array, sums: Sums) -> Sums:
+            some = lax.dynamic_slice_in_dim(rows, tile * size, size).clip(max=n - 1)
+            rows_of_tile, so_far = jax.tree.map(lambda a: gather(a, (..., some)), (queries, known))
+            own = terms(rows_of_tile, Part(part, _PARTS, so_far))
+            return lax.dynamic_update_slice_in_dim(sums, own, tile * size, 1)
 
         start = jnp.zeros((len(known), size * _TILES))
-        packed = lax.fori_loop(0, -(-most_anywhere(counts) // size), fill, start)
-        known += jnp.where(unsettled, gather(packed, (..., jnp.maximum(counts - 1, 0))), 0.0)
+        sums = lax.fori_loop(0, -(-most_anywhere(counts) // size), fill, start)
+        known = jnp.where(unsettled, gather(sums, (..., jnp.maximum(counts - 1, 0))), known)
         most = jnp.where(unsettled, known + entry(to_come, part + 1), most)
         return known, most, unsettled & _is_open(known, most) if rank else unsettled
 
-    return lax.fori_loop(0, PARTS, add_part, (jnp.zeros_like(to_come[0]), to_come[0], needed))[1]
+    return lax.fori_loop(0, _PARTS, add_part, (jnp.zeros_like(to_come[0]), to_come[0], needed))[1]
 
 
 def _is_open(known: Sums, most: Sums) -> Bool[Array, " n"]:

@@ -8,9 +8,11 @@ import numpy as np
 
 from jaxbag.core.checks import LARGEST_VALUE
 from jaxbag.core.protocols import Rule
+from jaxbag.core.tiles import even_tiles, round_up
 from jaxbag.ensemble import sizes
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.dispatch import entered, n_threads, on_device, run_all
+from jaxbag.ensemble.dispatch import on_device
+from jaxbag.ensemble.threads import entered, n_threads, run_all
 from jaxbag.estimators import memory
 
 _BATCHES = (16, 128, 1024, 4096, 65536)
@@ -46,7 +48,7 @@ def on_rows(
     stride = size
     if len(X) > size and ensemble.scoring(rule).costly:
         # Screening skips the padding, so equal shares make the threads finish together.
-        stride = 8 * -(-len(X) // (8 * threads * -(-len(X) // (size * threads))))
+        stride = round_up(even_tiles(len(X), size * threads)[1], 8 * threads) // threads
 
     def on_batch(start: int) -> tuple[slice, Any]:
         rows = X[start : start + stride]

@@ -13,7 +13,8 @@ from jaxbag.core.status import Status
 from jaxbag.ensemble import fit
 from jaxbag.ensemble.blas import one_thread_a_call
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.dispatch import aligned_zeros, entered, kernel, on_device, run_all
+from jaxbag.ensemble.dispatch import aligned_zeros, kernel, on_device
+from jaxbag.ensemble.threads import entered, run_all
 from jaxbag.estimators.planning import Pass, Plan, plan_single
 from jaxbag.estimators.resampling import Resampler
 from jaxbag.estimators.validation import TrainingSet

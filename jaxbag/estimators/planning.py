@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 from jaxbag.core.costs import Task
 from jaxbag.core.protocols import HasShortcut, Learner
 from jaxbag.core.sample import Layout, sorts_values
-from jaxbag.ensemble import padding, sizes
-from jaxbag.ensemble.dispatch import n_threads
+from jaxbag.ensemble import layouts, padding, sizes
 from jaxbag.ensemble.resample import Scheme
+from jaxbag.ensemble.threads import n_threads
 from jaxbag.estimators import memory
 from jaxbag.estimators.validation import TrainingSet
 
@@ -36,9 +36,9 @@ class Plan(NamedTuple):
 def plan_single(learner: Learner, data: TrainingSet, budget: int) -> int:
     """The rows to pad the sample to, or a ``ValueError`` if its fit would pass the budget."""
     (n, d), K = data.X.shape, len(data.classes)
-    rows = padding.padded_rows(learner, sizes.whole(n, d, K), n, n_members=1)
+    rows = padding.padded_rows(learner, layouts.whole(n, d, K), n, n_members=1)
     # One member's memory includes its copy of the rows, which here is the sample itself.
-    working = sizes.to_fit(learner, sizes.whole(rows, d, K)).working
+    working = sizes.to_fit(learner, layouts.whole(rows, d, K)).working
     needed = data.copied + memory.NUMBER * (working + _to_sort(learner, rows, d))
     job = f"Fitting {n:,} rows of {d:,} features in {K} classes"
     memory.spare(budget, needed, job, memory.LESS_DATA)
@@ -51,7 +51,7 @@ def plan_members(
     """The plan, or a ``ValueError`` if even one member at a time would pass the budget."""
     d, K = data.X.shape[1], len(data.classes)
     task = padding.padded_problem(learner, len(data.X), d, K, scheme)
-    ways = [_Way.of(learner, sizes.careful(task), oob)]
+    ways = [_Way.of(learner, layouts.careful(task), oob)]
     if isinstance(learner, HasShortcut):
         if sizes.suits_collinear(learner, task):
             collinear = task._replace(layout=replace(task.layout, collinear=True))

@@ -11,8 +11,9 @@ from jaxbag.core import checks
 from jaxbag.core.sample import Layout, Resample
 from jaxbag.ensemble import resample
 from jaxbag.ensemble.dispatch import kernel
+from jaxbag.ensemble.layouts import layout_for
 from jaxbag.ensemble.resample import Scheme, Urn
-from jaxbag.ensemble.sizes import device_sizes, layout_for
+from jaxbag.ensemble.sizes import device_sizes
 from jaxbag.estimators.validation import TrainingSet
 
 MOST_ROWS_A_RESAMPLE = 100_000_000

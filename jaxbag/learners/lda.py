@@ -91,7 +91,10 @@ class LinearDiscriminant(Discriminant, LinearLearner):
         return lambda resample: self._from_pooled(sample, pool(resample))
 
     def costs(self, task: Task) -> Costs:
-        return covariance_costs(task, pooled.shared_memory(task, self._automatic))
+        costs = covariance_costs(task, pooled.shared_memory(task, self._automatic))
+        # With about as many distinct rows as features, some are ill-conditioned by chance.
+        near_square = task.layout.wide and _may_be_regular(task.layout.distinct - 2, task.features)
+        return costs._replace(often_unsure=near_square)
 
     def embed(self, model: LDAModel, features: Int[Array, " f"], d: int) -> LDAModel:
         return model._replace(
@@ -121,7 +124,7 @@ class LinearDiscriminant(Discriminant, LinearLearner):
         if wide:
             root = products * scales
             correlation = Correlation.of_rows(sample, ~flat, Root.of(root))
-            if len(root) > len(scales) + 2:  # so some resamples have rows enough
+            if _may_be_regular(*root.shape):
                 other = replace(correlation, products=stored(root.T) @ root, root=None)
         else:
             scaled = products * scales * scales[:, None]
@@ -179,6 +182,11 @@ class LinearDiscriminant(Discriminant, LinearLearner):
         coef: Float[Array, "K d"],
     ) -> Lines:
         return Lines(coef, self._log_priors(counts) - total(coef * (means + base), 1) / 2)
+
+
+def _may_be_regular(rows: int, features: int) -> bool:
+    """Whether so many rows have some to spare once two class means are taken out."""
+    return rows > features + 2
 
 
 def _remoteness(counts: Float[Array, " K"], separation: Float[Array, "K K"]) -> Float[Array, " K"]:

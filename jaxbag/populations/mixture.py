@@ -14,7 +14,8 @@ from scipy.special import logsumexp
 from jaxbag.core import checks
 from jaxbag.core.domain import Box
 from jaxbag.core.tiles import power_of_two_below
-from jaxbag.ensemble.dispatch import entered, kernel, n_threads, on_device, run_all
+from jaxbag.ensemble.dispatch import kernel, on_device
+from jaxbag.ensemble.threads import entered, n_threads, run_all
 from jaxbag.estimators import memory, validation
 from jaxbag.populations import definition
 from jaxbag.populations.bayes_error import BayesError, closed_form

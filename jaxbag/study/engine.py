@@ -10,6 +10,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxbag.core.status import Status
+from jaxbag.core.tiles import round_up
 from jaxbag.ensemble import sizes
 from jaxbag.ensemble.blas import one_thread_a_call
 from jaxbag.ensemble.dispatch import on_device
@@ -42,7 +43,7 @@ class Engine:
         """How many repetitions of each job a call computes. One device stops at about ``most``."""
         if self._mesh is not None:
             return [self._mesh.size * shape.block for shape in self._shapes]
-        return [min(shape.block, max(most + -most % shape.tile, 1)) for shape in self._shapes]
+        return [min(shape.block, max(round_up(most, shape.tile), 1)) for shape in self._shapes]
 
     def compute(self, stretch: Stretch) -> list[Piece]:
         """A piece for each of the job's rules."""
@@ -105,6 +106,9 @@ class Engine:
 def _more_careful(job: Job, shape: Shape, statuses: np.ndarray) -> Shape:
     """The shape to try once members have come back ``UNSURE``."""
     hopeless = statuses[Status.UNSURE] > _MOSTLY * statuses.sum()
-    if hopeless and not shape.collinear and sizes.suits_collinear(job.inputs.learner, task_of(job)):
+    task = task_of(job)
+    # That pass is in float64, so in float32 a result would depend on when it was taken up.
+    suits = sizes.suits_collinear(job.inputs.learner, task) and not task.layout.narrow
+    if hopeless and suits and not shape.collinear:
         return replace(shape, collinear=True)
     return replace(shape, refit=True)

@@ -12,9 +12,8 @@ from jaxbag.core.arithmetic import SHORT_AXIS
 from jaxbag.core.costs import Task
 from jaxbag.core.moments import LINES_A_STEP
 from jaxbag.core.protocols import HasBoundary
-from jaxbag.core.tiles import even_tiles
-from jaxbag.ensemble import sizes
-from jaxbag.learners.lda import LinearDiscriminant
+from jaxbag.core.tiles import even_tiles, round_up
+from jaxbag.ensemble import layouts, sizes
 from jaxbag.study.designs.holdout import Holdout
 from jaxbag.study.grid import Entry, fingerprint
 from jaxbag.study.kernel import Inputs, Shape
@@ -96,7 +95,7 @@ def _rows(job: Job) -> tuple[int, int]:
 def _resized(job: Job, n: int, m: int) -> Job:
     shape, scheme = job.shape, job.inputs.scheme
     if shape.dimensions.d <= SHORT_AXIS < m:
-        m += -m % LINES_A_STEP  # whole steps of the sum, and whole registers of draws
+        m = round_up(m, LINES_A_STEP)  # whole steps of the sum, and whole registers of draws
     return job._replace(
         shape=replace(shape, dimensions=shape.dimensions._replace(n=n)),
         inputs=job.inputs._replace(scheme=scheme and scheme.resized(n, m, scheme.n_features)),
@@ -105,7 +104,7 @@ def _resized(job: Job, n: int, m: int) -> Job:
 
 def task_of(job: Job) -> Task:
     (n, d, K, _, _), scheme = job.shape.dimensions, job.inputs.scheme
-    return sizes.whole(n, d, K) if scheme is None else Task(n, d, K, scheme.layout)
+    return layouts.whole(n, d, K) if scheme is None else Task(n, d, K, scheme.layout)
 
 
 def _operations(job: Job) -> int:
@@ -120,11 +119,7 @@ def in_blocks(job: Job, block_size: int | None) -> Shape:
     if job.constant:
         return job.shape
     task, device = task_of(job), sizes.device_sizes()
-    # Some resamples with about as many distinct rows as features are sure to be ill-conditioned.
-    near_square = task.layout.wide and task.layout.distinct > task.features + 4
-    shape = replace(
-        job.shape, refit=near_square and isinstance(job.inputs.learner, LinearDiscriminant)
-    )
+    shape = replace(job.shape, refit=sizes.to_fit(job.inputs.learner, task).often_unsure)
     (n, d, K, n_test, folds), n_members = shape.dimensions, shape.n_members
     # Any member may need the careful fit. About a quarter of its memory is in use at one moment.
     costs = sizes.to_fit(job.inputs.learner, task._replace(careful=True))

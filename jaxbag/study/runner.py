@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from jaxbag.ensemble.blas import one_thread_a_call
-from jaxbag.ensemble.dispatch import in_threads, n_threads
+from jaxbag.ensemble.threads import in_threads, n_threads
 from jaxbag.study.cluster import Cluster
 from jaxbag.study.engine import Engine, Stretch
 from jaxbag.study.records import Piece, Record

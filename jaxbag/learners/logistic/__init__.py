@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core import linalg, settings
+from jaxbag.core import settings
 from jaxbag.core.arithmetic import reciprocal, stored, total
 from jaxbag.core.checks import is_number
 from jaxbag.core.costs import Costs, Task
@@ -25,12 +25,11 @@ from jaxbag.core.sample import Layout, Resample, Sample, among_all
 from jaxbag.core.spread import pooled_status
 from jaxbag.core.status import Status
 from jaxbag.core.tiles import most_anywhere
-from jaxbag.learners.logistic import lbfgs, likelihood, newton, solving, spreads
+from jaxbag.learners.logistic import lbfgs, likelihood, newton, rotation, solving, spreads
 from jaxbag.learners.logistic.descent import Penalty
 from jaxbag.learners.logistic.likelihood import Likelihood, n_lines
 
 LARGEST_PENALTY = 1e100
-_MOST_ROTATED, _ALIKE = 1024, 1e8
 
 
 class LogisticModel(NamedTuple):
@@ -90,8 +89,8 @@ class LogisticRegression(LinearLearner):
 
     def costs(self, task: Task) -> Costs:
         (n, d, K, _, _), shares = task, self._shares_rows(task)
-        rows, C, stored = n if shares else task.rows, n_lines(K), K * (d + K + 2) + d + 3
-        f = rows if self._reduces(rows, task.features, K) else task.features
+        rows, C, model = n if shares else task.rows, n_lines(K), K * (d + K + 2) + d + 3
+        f = rows if rotation.to_span(self._penalty, rows, task.features, K) else task.features
         P, table, pairs = C * (f + 1), (f + 1) * (f + 2) // 2, C * (C + 1) // 2
         operations, state = 8 * (rows * pairs * (2 * table + 200) + P**3), 6 * P**2
         if not solving.may_use_newton(f, K, careful=not shares):
@@ -99,15 +98,15 @@ class LogisticRegression(LinearLearner):
             state = (12 * lbfgs.MEMORY + 80) * P
             table, pairs = f + 1, 0
         tile = min(rows, likelihood.rows_a_tile(max(table // 4, 1)))
-        working = 3 * rows + tile * (2 * pairs + 8 * K) + state + 8 * K * (d + K) + stored
+        working = 3 * rows + tile * (2 * pairs + 8 * K) + state + 8 * K * (d + K) + model
         if not shares:
             copies = 6 * rows * task.features + 2 * tile * (table if C > 1 else f)
-            return Costs(operations, working + copies, stored)
+            return Costs(operations, working + copies, model)
         # Where a member's own state outweighs the rows, a few at a time stay in the cache.
         together = pairs > 0 or n * d > 4 * state
         shared = 3 * tile * table + 2 * n + 3 * n * d * (f < d)
-        shared += self._rotates(n, d, K) * (2 * n + 6 * d) * d
-        return Costs(operations, working, stored, shared if together else 0)
+        shared += rotation.to_axes(self._penalty, n, d, K) * (2 * n + 6 * d) * d
+        return Costs(operations, working, model, shared if together else 0)
 
     def embed(self, model: LogisticModel, features: Int[Array, " f"], d: int) -> LogisticModel:
         lines = Lines(among_all(model.lines.coef, features, d), model.lines.intercept)
@@ -125,39 +124,6 @@ class LogisticRegression(LinearLearner):
         collinear = layout.collinear or (layout.wide and plain and newton.is_quickest(d, K))
         return not (careful or collinear or layout.features or is_sparse(n, layout.rows))
 
-    def _reduces(self, n: int, d: int, n_classes: int) -> bool:
-        """Whether to work in the span of the rows, where a ridge alone keeps the slopes."""
-        ridge, lasso = self._penalty
-        return (
-            ridge is not None and lasso is None and n < d and newton.is_quickest(n // 2, n_classes)
-        )
-
-    def _rotates(self, n: int, d: int, n_classes: int) -> bool:
-        """Whether to work on the principal axes, which L-BFGS's own scaling then whitens."""
-        ridge, lasso = self._penalty
-        affordable = d <= min(n, _MOST_ROTATED)
-        return (
-            ridge is not None
-            and lasso is None
-            and affordable
-            and not newton.is_quickest(d, n_classes)
-        )
-
-    def _basis(self, sample: Sample, varies: Array, shared: bool) -> tuple[Array | None, Array]:
-        """Orthonormal rows, which a ridge cannot tell from the features, and which of them vary."""
-        X, shape = sample.X, (*sample.X.shape, sample.n_classes)
-        if self._reduces(*shape):
-            return linalg.basis(X), jnp.ones(len(X), bool)
-        if not (shared and self._rotates(*shape)):
-            return None, varies
-        products = stored(X.T) @ X
-        squares = products.diagonal()
-        # Mixed with far larger features, the small ones would lose their digits.
-        safe = (self.ridge > 0) & (
-            squares.max() < _ALIKE * squares.min(where=squares > 0, initial=jnp.inf)
-        )
-        return jnp.where(safe, linalg.eigen(products)[0].T, jnp.eye(len(squares))), varies | safe
-
     def _model(self, sample: Sample, classes: spreads.Classes, shared: bool) -> LogisticModel:
         (counts, _, (spread, _), sure), penalty = classes, self._penalty
         sound = jnp.asarray(True)
@@ -165,7 +131,7 @@ class LogisticRegression(LinearLearner):
             sound &= settings.in_range(value, 0, LARGEST_PENALTY)
         status = pooled_status(counts, jnp.where(sure, Status.OK, Status.UNSURE), sound)
 
-        rows, (basis, varies) = sample, self._basis(sample, spread > 0, shared)
+        rows, (basis, varies) = sample, rotation.basis(penalty, sample, spread > 0, shared)
         if basis is not None:
             rows = replace(sample, X=sample.X @ basis.T, origin=jnp.zeros(len(basis)))
         loss = Likelihood(rows, counts > 0, shared, most_anywhere(sample.n_used()))

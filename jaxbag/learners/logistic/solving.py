@@ -19,7 +19,6 @@ SEPARATED_LOSS = 1e-6
 _MOST_LBFGS_STEPS, _STEPS_BEFORE_NEWTON, _STEPS_TO_START = 20_000, 480, 48
 _LBFGS_REACH, _NEWTON_REACH = 1e11, 1e25
 """An outlier further out than this can hide the gain that is left from a method."""
-_LONG_STEP = 0.01
 _CERTAIN = 20
 """Rows that are separated from the rest end with larger log odds than this."""
 
@@ -76,10 +75,13 @@ def solve(
 def _from_nearby(loss: Likelihood, penalty: Penalty, start: Start, varies: Array) -> Any:
     """Newton's method after some cheap steps, which spare it most of its Hessians."""
     near = lbfgs.minimise(loss, penalty, start, _STEPS_TO_START).parameters
-    solution, sure = _by_newton(loss, penalty, start._replace(parameters=near), varies)
-    # It knows separation by how its steps slow down, which a single long one cannot show.
-    long_step = loss.widest_log_odds(solution.parameters - near) > _LONG_STEP
-    return solution, sure & ~(penalty.absent & (solution.steps == 1) & long_step)
+    # Under separation there is no optimum, so the start would decide where the fit ends.
+    cold = penalty.absent & (loss.widest_log_odds(near) > _CERTAIN * 3 / 4)
+    start = start._replace(parameters=jnp.where(cold, start.parameters, near))
+    solution, sure = _by_newton(loss, penalty, start, varies)
+    regular = solution.ending == Ending.CONVERGED
+    regular &= loss.widest_log_odds(solution.parameters) <= _CERTAIN
+    return solution, sure & (cold | regular | ~penalty.absent)
 
 
 def _by_newton(loss: Likelihood, penalty: Penalty, start: Start, varies: Array) -> Any:

@@ -27,6 +27,9 @@ from jaxbag.learners.qda import quadrics, scatters
 from jaxbag.learners.qda.model import QDAModel, coordinates, scores
 from jaxbag.learners.qda.scatters import Scatters
 
+_OFF_CENTRE_IN_FLOAT32 = 1000
+"""How far from the origin a class may lie, in its own standard deviations."""
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -38,7 +41,6 @@ class QuadraticDiscriminant(Discriminant):
     pooling: Any = 0.0
     covariance: str = field(default="unbiased", metadata={"static": True})
     metrics: ClassVar[tuple[str, ...]] = ("mahalanobis", "euclidean")
-    bears_float32: ClassVar[bool] = True
 
     def check(self, n_classes: int) -> None:
         super().check(n_classes)
@@ -91,6 +93,10 @@ class QuadraticDiscriminant(Discriminant):
 
     def scores(self, model: QDAModel, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
         return scores(model, coordinates(model, Z))
+
+    def bears_float32(self, model: QDAModel) -> Array:
+        sizes = total(jnp.abs(model.factors * model.centres[:, None]), 2)
+        return sizes.max() < _OFF_CENTRE_IN_FLOAT32
 
     def boundary(self, model: QDAModel, metric: str) -> quadrics.Quadrics:
         return quadrics.between_classes(model, metric)

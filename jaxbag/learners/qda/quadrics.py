@@ -15,9 +15,9 @@ from jaxtyping import Array, Float, Int
 from jaxbag.core import linalg
 from jaxbag.core.arithmetic import (
     greatest,
+    packed,
     product,
     reciprocal,
-    running_count,
     slices,
     stored,
     sum_over,
@@ -122,8 +122,7 @@ def _nearest_rival(
 
     def solve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         nearest, bounds, wanted = state
-        places = jnp.where(wanted.ravel(), running_count(wanted.ravel()) - 1, K * n)
-        tasks = jnp.full(at_once, K * n).at[places].set(jnp.arange(K * n), mode="drop")
+        tasks, counts = packed(wanted.ravel(), at_once)
         real, (rival, row) = tasks < K * n, jnp.divmod(tasks % (K * n), n)
         own = gather(choice, row)
         pair, gradient = _pair(rival, own, K), gather(downward, (rival, slice(None), row))
@@ -136,7 +135,7 @@ def _nearest_rival(
             jnp.where(rival < own, -1.0, 1.0),
         )
         nearest = nearest.at[row].min(found, mode="promise_in_bounds")
-        solved = places.reshape(K, n) < at_once
+        solved = wanted & (counts.reshape(K, n) <= at_once)
         bounds, left = jnp.where(solved, jnp.inf, bounds), wanted & ~solved
         return nearest, bounds, jnp.where(left.any(), left, bounds < nearest)
 

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import RUN, running_count, total
 from jaxbag.core.sample import gather
-from jaxbag.core.tiles import anywhere, one_at_a_time, tiled
+from jaxbag.core.tiles import anywhere, one_at_a_time, round_up, tiled
 from jaxbag.learners.tree import splits
 from jaxbag.learners.tree.heap import TreeModel
 from jaxbag.learners.tree.splits import Entries, Rows, row_of
@@ -70,7 +70,7 @@ def grow(
         return _Growth(tree.depth + 1, unfinished, entries, nodes, features, thresholds)
 
     heap = jnp.zeros(size, jnp.int32), jnp.full(size, jnp.inf)
-    entries = _to_back(entries, ~present)[:, : room + -room % RUN]
+    entries = _to_back(entries, ~present)[:, : round_up(room, RUN)]
     tree = _Growth(jnp.int32(0), jnp.asarray(True), entries, present.astype(jnp.int32), *heap)
     if limits.levels > 1:
         tree = lax.while_loop(lambda tree: tree.unfinished, add_level, tree)

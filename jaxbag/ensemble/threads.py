@@ -1,0 +1,82 @@
+"""Sharing calls of a kernel between threads, so that all cores work and Ctrl-C is heard."""
+
+import functools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from jaxbag.ensemble.sizes import platform
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_MOST_THREADS = 32
+
+
+def n_threads() -> int:
+    """How many calls to keep in flight. XLA leaves cores idle while it runs one small kernel."""
+    if platform() != "cpu":
+        return 2
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)
+
+
+def run_all(
+    function: Callable[[Item], Outcome], items: Sequence[Item], threads: int
+) -> Iterable[Outcome]:
+    """``in_threads``, unless there is nothing to share out."""
+    return in_threads(function, items, threads) if len(items) > 1 else map(function, items)
+
+
+def entered(results: Any, length: int, where: Any, block: Item) -> Item:
+    """The results with a block's put in place. The first block, with None, allocates them all."""
+    if results is None:
+        results = jax.tree.map(lambda part: np.zeros((length, *part.shape[1:]), part.dtype), block)
+    for whole, part in zip(jax.tree.leaves(results), jax.tree.leaves(block), strict=True):
+        whole[where] = part
+    return results
+
+
+def in_threads(
+    function: Callable[[Item], Outcome], items: Iterable[Item], threads: int
+) -> Iterator[Outcome]:
+    """``map`` on worker threads, in order, a few items ahead.
+
+    The caller only waits, so Ctrl-C reaches it at once, even in the middle of a compilation.
+    """
+    device = jax.config.jax_default_device  # type: ignore[attr-defined]
+
+    def work(item: Item) -> Outcome:
+        with jax.default_device(device):
+            return function(item)
+
+    pool = _pool(threads)
+    pending: deque[Future[Outcome]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield _outcome(pending.popleft())
+        while pending:
+            yield _outcome(pending.popleft())
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+@functools.cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    # Starting threads anew would take as long as a small fit.
+    return ThreadPoolExecutor(threads, thread_name_prefix="jaxbag")
+
+
+def _outcome(future: Future[Outcome]) -> Outcome:
+    # On Windows, a wait without a timeout does not see Ctrl-C.
+    while not future.done():
+        wait([future], timeout=0.2)
+    return future.result()
