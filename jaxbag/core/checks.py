@@ -14,6 +14,7 @@ from jaxbag.core.precision import Precision
 LARGEST_VALUE = 1e100
 """Features stay within this and its reciprocal in scale, so that no square leaves float64."""
 _FLOAT32_RANGE = 1e12
+_ONE_THREAD = 8192
 LARGEST_SEED = 2**64 - 1
 COUNT_OR_FRACTION = {"max_samples", "max_features", "n_train"}
 """The settings for which 1 and 1.0 differ."""
@@ -66,7 +67,7 @@ def check_integer(name: str, value: Any, low: int, high: int) -> int:
 def check_values(name: str, X: np.ndarray, columns: Sequence[Any] | None = None) -> None:
     """Refuse missing, infinite and enormous values, naming the column."""
     # One pass of BLAS clears nearly all data.
-    if X.dtype == float and X.flags.forc and np.vdot(flat := X.ravel("K"), flat) < LARGEST_VALUE**2:
+    if X.dtype == float and X.flags.forc and _sum_of_squares(X.ravel("K")) < LARGEST_VALUE**2:
         return
     if not X.size or (float(X.min()) >= -LARGEST_VALUE and float(X.max()) <= LARGEST_VALUE):
         return
@@ -79,6 +80,14 @@ def check_values(name: str, X: np.ndarray, columns: Sequence[Any] | None = None)
     else:
         fault, remedy = f"{value:g}", f"Rescale it: the limit is ±{LARGEST_VALUE:g}."
     raise ValueError(f"{name} holds {fault} in {_column(column, columns)}, row {row}. {remedy}")
+
+
+def _sum_of_squares(values: np.ndarray) -> float:
+    # Given longer lines, BLAS wakes threads, which then spin on the cores that the kernel needs.
+    whole = len(values) - len(values) % _ONE_THREAD
+    lines, rest = values[:whole].reshape(-1, _ONE_THREAD), values[whole:]
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.vecdot(lines, lines).sum() + rest @ rest
 
 
 def underflows(ranges: Any) -> Any:

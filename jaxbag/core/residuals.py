@@ -28,8 +28,8 @@ class Residuals:
 
     def __init__(self, sample: Sample) -> None:
         y, weights, K = sample.y, sample.weights, sample.n_classes
-        heavy = 2 * weights > gather(jnp.zeros(K).at[y].max(weights), y)
-        own_rows = jnp.zeros(K, int).at[y].max(jnp.where(heavy, jnp.arange(len(y)), 0))
+        heavy = 2 * weights > gather(_class_maxima(weights, y, K), y)
+        own_rows = _class_maxima(jnp.where(heavy, jnp.arange(len(y)), 0), y, K)
         # Measured from one of its own rows, a class without spread has residuals of exactly 0.
         self._sample, self._anchors = sample, gather(sample.X, own_rows)
         self.counts, sums = _add_up(sample, lambda tile: class_sums(tile, self._shifted(tile)))
@@ -107,6 +107,13 @@ def class_sums(
         return segment_sum(weights, y, K), segment_sum(values * weights[:, None], y, K)
     membership = indicators(y, K) * weights
     return membership.sum(1), membership @ values
+
+
+def _class_maxima(values: Array, y: Array, n_classes: int) -> Array:
+    """Of values that are not negative."""
+    if n_classes > SHORT_AXIS:
+        return jnp.zeros(n_classes, values.dtype).at[y].max(values)
+    return jnp.where(indicators(y, n_classes), values, 0).max(1)
 
 
 def _add_up(sample: Sample, term: Any) -> Any:

@@ -92,11 +92,16 @@ def nestable_kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable
     return decorate
 
 
-def aligned_zeros(rows: int, columns: int) -> np.ndarray:
+def aligned_empty(rows: int, columns: int) -> np.ndarray:
     """A matrix that XLA on a CPU can read in place. It copies one that is not aligned."""
-    memory = np.zeros(rows * columns + _ALIGNMENT // 8)
+    memory = np.empty(rows * columns + _ALIGNMENT // 8)
     start = -memory.ctypes.data % _ALIGNMENT // 8
     return memory[start : start + rows * columns].reshape(rows, columns)
+
+
+def on_host(tree: Tree) -> Tree:
+    """``jax.device_get`` in a third of the time, where the arrays are small."""
+    return jax.tree.map(np.asarray, tree)
 
 
 def on_device(tree: Tree, sharding: Any = None) -> Tree:

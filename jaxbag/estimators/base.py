@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from jaxbag.core.classes import TIE, choose
 from jaxbag.core.linear import LinearLearner
 from jaxbag.core.protocols import HasLines, Learner, Model, check_learner
+from jaxbag.core.sample import Sample
 from jaxbag.core.status import Status
 from jaxbag.core.tiles import power_of_two_below, tiled
 from jaxbag.ensemble.combine import Ensemble
@@ -95,7 +96,7 @@ class SingleEstimator(Classifier):
             raise AttributeError(f"{type(learner).__name__} has no coefficients.")
         return Coefficients.of_lines(_lines(learner, models), models.counts)
 
-    def _describe(self, ensemble: Ensemble, data: TrainingSet) -> None:
+    def _describe(self, ensemble: Ensemble, sample: Sample) -> None:
         """Set the fitted attributes."""
 
     def _failure(self, ensemble: Ensemble, data: TrainingSet) -> ValueError:
@@ -110,12 +111,12 @@ class SingleEstimator(Classifier):
         """
         data = validation.training_set(X, y, sample_weight, self.max_memory)
         learner = checked_learner(self, data)
-        ensemble = fitting.fit_single(learner, data, memory.budget(self.max_memory))
+        ensemble, sample = fitting.fit_single(learner, data, memory.budget(self.max_memory))
         if ensemble.models.status[0] != Status.OK:
             raise self._failure(ensemble, data)
         validation.record_features(self, X)
         self.classes_, self._ensemble = data.classes, ensemble
-        self._describe(ensemble, data)
+        self._describe(ensemble, sample)
         failures.warn_of_endings(ensemble)
         return self
 

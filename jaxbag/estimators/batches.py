@@ -17,7 +17,7 @@ from jaxbag.estimators import memory
 
 _BATCHES = (16, 128, 1024, 4096, 65536)
 _LARGE_BATCH, _LIGHT_ROW = 1024, 2**14
-_LINEAR_TILE, _NEAR_ORIGIN = 2**18, 64
+_HOST_TILE, _NEAR_ORIGIN = 2**18, 64
 
 
 class Rows(NamedTuple):
@@ -67,21 +67,26 @@ def on_rows(
     return results
 
 
-def linear_map(rows: Rows, origin: Any, coef: np.ndarray, at_origin: np.ndarray) -> np.ndarray:
-    """``(X - origin) @ coef.T + at_origin``, without a second copy of X."""
+def in_numpy(
+    function: Callable[[np.ndarray], Any], rows: Rows, width: int, dtype: Any = float
+) -> Any:
+    """A NumPy ``function`` that gives ``width`` numbers for each row, a tile at a time."""
     X = rows.X
-    (n, d), width = X.shape, len(coef)
-    size = max(_LINEAR_TILE // (d + width), 1)
+    (n, d), size = X.shape, max(_HOST_TILE // (X.shape[1] + width), 1)
     needed = memory.NUMBER * (n * width + min(n, size) * (d + 2 * width))
     memory.spare(rows.budget, rows.copied + needed, f"Scoring {n:,} rows", memory.FEWER_ROWS)
-    result = np.empty((n, width))
+    result = np.empty((n, width), dtype)
+    for start in range(0, n, size):
+        result[start : start + size] = function(X[start : start + size])
+    return result
+
+
+def linear_map(rows: Rows, origin: Any, coef: np.ndarray, at_origin: np.ndarray) -> np.ndarray:
+    """``(X - origin) @ coef.T + at_origin``."""
     # Taking the origin from each row costs more than the product, and matters only if it is far.
     near = (np.abs(coef) @ np.abs(origin)).max(initial=0) < _NEAR_ORIGIN
     at_origin = at_origin - coef @ origin if near else at_origin
-    for start in range(0, n, size):
-        some = X[start : start + size]
-        result[start : start + size] = (some if near else some - origin) @ coef.T + at_origin
-    return result
+    return in_numpy(lambda X: (X if near else X - origin) @ coef.T + at_origin, rows, len(coef))
 
 
 def _batches(

@@ -13,7 +13,7 @@ from jaxbag.core.status import Status
 from jaxbag.ensemble import fit
 from jaxbag.ensemble.blas import one_thread_a_call
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.dispatch import aligned_zeros, kernel, on_device
+from jaxbag.ensemble.dispatch import aligned_empty, kernel, on_device, on_host
 from jaxbag.ensemble.threads import entered, run_all
 from jaxbag.estimators.planning import Pass, Plan, plan_single
 from jaxbag.estimators.resampling import Resampler
@@ -23,18 +23,13 @@ _LIGHT_ROW = 1e-6
 """A row with less than this share of the largest weight may lie anywhere."""
 
 
-def fit_single(learner: Learner, data: TrainingSet, budget: int) -> Ensemble:
-    """One model of the whole training set."""
-    sample = whole_sample(learner, data, budget)
-    return Ensemble(
-        learner, jax.device_get(_fit_whole(learner, sample)), sample.origin, data.bounds
-    )
-
-
-def whole_sample(learner: Learner, data: TrainingSet, budget: int) -> Sample:
-    """The weighted training set, as a single model sees it."""
+def fit_single(learner: Learner, data: TrainingSet, budget: int) -> tuple[Ensemble, Sample]:
+    """One model of the whole training set, and the weighted sample that it saw."""
     weights = np.ones(len(data.X)) if data.weights is None else data.weights
-    return _sample(learner, data, weights, plan_single(learner, data, budget))
+    sample = _sample(learner, data, weights, plan_single(learner, data, budget))
+    return Ensemble(
+        learner, on_host(_fit_whole(learner, sample)), sample.origin, data.bounds
+    ), sample
 
 
 def fit_members(
@@ -74,8 +69,9 @@ def _sample(learner: Learner, data: TrainingSet, weights: np.ndarray, capacity: 
             order[j, :n] = data.X[:, j].argsort()
     else:
         origin = origin_for(data.X, np.flatnonzero(weights >= weights.max() * _LIGHT_ROW))
-    arrays: Any = aligned_zeros(capacity, d), np.zeros(capacity, np.int32), np.zeros(capacity)
+    arrays: Any = aligned_empty(capacity, d), np.zeros(capacity, np.int32), np.zeros(capacity)
     np.subtract(data.X, origin, out=arrays[0][:n])
+    arrays[0][n:] = 0
     arrays[1][:n], arrays[2][:n] = data.y, weights
     return Sample(arrays[0], arrays[1], arrays[2], origin, len(data.classes), order)
 

@@ -50,6 +50,9 @@ def numbered(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         codes, seen = pd.factorize(y)
         order = _order(seen)
         classes, numbers = seen[order], order.argsort()[codes]
+    elif y.dtype.kind == "i" and y.min() >= 0 and y.max() < MOST_CLASSES:
+        seen = np.bincount(y) > 0
+        classes, numbers = np.flatnonzero(seen).astype(y.dtype), (seen.cumsum() - 1).take(y)
     else:
         classes = np.unique(y)
         numbers = classes.searchsorted(y)

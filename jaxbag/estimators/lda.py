@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from jaxbag.core import checks
+from jaxbag.core.sample import Sample
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.estimators import batches, validation
 from jaxbag.estimators.base import SingleEstimator, only_model, priors_and_means
@@ -82,7 +83,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
         rows, axes = self._rows(X), self.scalings_[:, : self._n_features_out].T
         return batches.linear_map(rows, self._ensemble.origin, axes, -axes @ self._centre)
 
-    def _describe(self, ensemble: Ensemble, data: TrainingSet) -> None:
+    def _describe(self, ensemble: Ensemble, sample: Sample) -> None:
         learner: Any = ensemble.learner
         model, origin = only_model(ensemble), np.asarray(ensemble.origin)
         self.priors_, self.means_ = priors_and_means(ensemble)

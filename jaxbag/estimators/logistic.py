@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxbag.core import settings
 from jaxbag.core.protocols import Model
+from jaxbag.core.sample import Sample
 from jaxbag.core.status import Ending
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.estimators import memory, standard_errors, validation
@@ -79,9 +80,9 @@ class Logistic(SingleEstimator):
             )
         return self._errors
 
-    def _describe(self, ensemble: Ensemble, data: TrainingSet) -> None:
+    def _describe(self, ensemble: Ensemble, sample: Sample) -> None:
         model, origin = only_model(ensemble), np.asarray(ensemble.origin)
-        self._errors = standard_errors.of_fit(ensemble, data, memory.budget(self.max_memory))
+        self._errors = standard_errors.of_fit(ensemble, sample, memory.budget(self.max_memory))
         self._lines = self.coefficients(ensemble.learner, model, origin)
         self.coef_, self.intercept_ = self._lines.coef.copy(), self._lines.intercept(origin)
         self.converged_ = bool(model.ending == Ending.CONVERGED)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxbag.core.sample import Sample
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.estimators import validation
 from jaxbag.estimators.base import SingleEstimator, only_model, priors_and_means
@@ -69,5 +70,5 @@ class QDA(SingleEstimator):
             "Set shrinkage or pooling above 0, such as QDA(shrinkage=0.1)."
         )
 
-    def _describe(self, ensemble: Ensemble, data: TrainingSet) -> None:
+    def _describe(self, ensemble: Ensemble, sample: Sample) -> None:
         self.priors_, self.means_ = priors_and_means(ensemble)

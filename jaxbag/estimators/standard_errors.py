@@ -9,9 +9,8 @@ from jaxbag.core.sample import Sample
 from jaxbag.core.status import Ending
 from jaxbag.ensemble.combine import Ensemble
 from jaxbag.ensemble.dispatch import kernel
-from jaxbag.estimators import fitting, memory
+from jaxbag.estimators import memory
 from jaxbag.estimators.base import only_model
-from jaxbag.estimators.validation import TrainingSet
 from jaxbag.learners.logistic.likelihood import Likelihood, n_lines
 
 MOST_PARAMETERS = 1024
@@ -21,10 +20,10 @@ _OPEN = 1e-6
 """A coefficient with this share along a direction without curvature has no estimate."""
 
 
-def of_fit(ensemble: Ensemble, data: TrainingSet, budget: int) -> np.ndarray | str:
+def of_fit(ensemble: Ensemble, sample: Sample, budget: int) -> np.ndarray | str:
     """For each line's slopes and intercept, or the reason why there are none."""
     learner: Any = ensemble.learner
-    model, C = only_model(ensemble), n_lines(len(data.classes))
+    model, C = only_model(ensemble), n_lines(sample.n_classes)
     parameters = np.column_stack(model.lines)[-C:]
     width = parameters.shape[1]
     if learner.ridge or learner.lasso:
@@ -35,7 +34,7 @@ def of_fit(ensemble: Ensemble, data: TrainingSet, budget: int) -> np.ndarray | s
         return f"Standard errors are computed for up to {MOST_PARAMETERS:,} coefficients."
     if memory.NUMBER * (8 * parameters.size**2 + 256 * width**2 * (C > 1)) > budget:
         return "Standard errors would pass max_memory."
-    hessian = np.asarray(_hessian(fitting.whole_sample(learner, data, budget), parameters))
+    hessian = np.asarray(_hessian(sample, parameters))
 
     # The first of several lines is held at 0. Its share returns when the lines are centred.
     free = np.tile(np.append(model.spread > 0, True), C) & (np.arange(C * width) >= width * (C > 1))
@@ -52,4 +51,5 @@ def of_fit(ensemble: Ensemble, data: TrainingSet, budget: int) -> np.ndarray | s
 
 @kernel()
 def _hessian(sample: Sample, parameters: Any) -> Any:
-    return Likelihood(sample, jnp.ones(sample.n_classes, bool)).with_hessian(parameters)[2]
+    loss = Likelihood(sample, jnp.ones(sample.n_classes, bool), used=sample.n_used())
+    return loss.with_hessian(parameters)[2]

@@ -1,12 +1,18 @@
 """The ``Tree`` estimator."""
 
+from typing import Any
+
 import numpy as np
 
 from jaxbag.core import checks
+from jaxbag.core.classes import TIE
+from jaxbag.core.sample import Sample
 from jaxbag.ensemble.combine import Ensemble
+from jaxbag.estimators import batches
 from jaxbag.estimators.base import SingleEstimator, only_model
 from jaxbag.estimators.validation import TrainingSet
 from jaxbag.learners.tree import DEEPEST, LARGEST_LEAF, DecisionTree
+from jaxbag.learners.tree.heap import leaf_on_host
 
 
 class Tree(SingleEstimator):
@@ -43,7 +49,25 @@ class Tree(SingleEstimator):
             checks.check_integer("min_samples_leaf", self.min_samples_leaf, 1, LARGEST_LEAF),
         )
 
-    def _describe(self, ensemble: Ensemble, data: TrainingSet) -> None:
+    def predict(self, X: Any) -> np.ndarray:
+        """The commonest class in each row's leaf. A tie goes to the first in ``classes_``."""
+        shares = only_model(self._fitted()).log_shares
+        choices = (shares >= shares.max(0) - TIE).argmax(0)
+        return self.classes_.take(self._by_leaf(choices[:, None], X)[:, 0])
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithms of the class shares in each row's leaf."""
+        return self._by_leaf(only_model(self._fitted()).log_shares.T, X)
+
+    def _by_leaf(self, table: np.ndarray, X: Any) -> np.ndarray:
+        model = only_model(self._ensemble)
+
+        def look_up(rows: np.ndarray) -> np.ndarray:
+            return table.take(leaf_on_host(model, rows, self.depth_), axis=0)
+
+        return batches.in_numpy(look_up, self._rows(X), table.shape[1], table.dtype)
+
+    def _describe(self, ensemble: Ensemble, sample: Sample) -> None:
         model, nodes = only_model(ensemble), slice(1, 2 ** int(self.max_depth))
         splits = np.asarray(model.thresholds[nodes] < np.inf)
         self.split_features_ = np.where(splits, model.features[nodes], -1)

@@ -51,7 +51,10 @@ def training_set(X: Any, y: Any, sample_weight: Any = None, max_memory: Any = No
     """Features and class numbers that a classifier can be fitted to."""
     columns, as_it_is = _columns(X), is_real_array(X) and X.dtype == float
     copied = memory.to_convert(X, memory.budget(max_memory), as_it_is, memory.LESS_DATA)
-    X = features(X)
+    X = _as_array(X, "X").astype(float, copy=False)
+    bounds = bounding_box(X)
+    if not (np.abs(bounds) <= checks.LARGEST_VALUE).all():
+        checks.check_values("X", X, columns)
     if columns is not None and len({isinstance(name, str) for name in columns}) > 1:
         raise BadTypeError(
             "X mixes column names that are text with others. Use X.columns = X.columns.astype(str)."
@@ -60,7 +63,7 @@ def training_set(X: Any, y: Any, sample_weight: Any = None, max_memory: Any = No
     if weights is not None and not weights.all():
         kept = weights > 0
         X, y, weights = X[kept], y[kept], weights[kept]
-        copied = X.nbytes
+        bounds, copied = bounding_box(X), X.nbytes
     if weights is not None:
         # Weights count rows, but fewer than one a row can only be meant as proportions.
         # Weighting this mean too leaves it unmoved by rows that weigh next to nothing.
@@ -73,7 +76,6 @@ def training_set(X: Any, y: Any, sample_weight: Any = None, max_memory: Any = No
             f"y holds only one class{among}, {classes.tolist()[0]!r}. "
             "A classifier needs two or more."
         )
-    bounds = bounding_box(X)
     checks.check_ranges("X", bounds, columns)
     return TrainingSet(X, numbers, classes, bounds, weights, kept, columns, copied)
 
@@ -112,7 +114,10 @@ def row_weights(sample_weight: Any, n: int) -> np.ndarray | None:
 
 def record_features(estimator: BaseEstimator, X: Any) -> None:
     """Set ``n_features_in_`` and ``feature_names_in_``."""
-    validate_data(estimator, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
+    if is_real_array(X) and estimator.__dict__.get("_columns") is None:
+        estimator.n_features_in_ = X.shape[1]  # asking for names takes a tenth of a small fit
+    else:
+        validate_data(estimator, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
     estimator._columns = _columns(X)
 
 

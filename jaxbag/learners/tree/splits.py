@@ -25,7 +25,6 @@ from jaxbag.core.arithmetic import (
     running_total,
     slices,
     smaller,
-    stored,
     total,
 )
 from jaxbag.core.classes import indicators
@@ -109,21 +108,23 @@ def best(
     n_tiles, size = even_tiles(d, _TILE // r)
     sides = (_class_by_class if len(totals) <= _FEW_CLASSES else _row_by_row)(rows, groups, totals)
 
-    def improve(tile: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        leading, leaders = state
+    def fetch(tile: Array | int) -> tuple[Array, Entries]:
         # The last tile may overlap the one before it, and then only ties with it.
         start = jnp.minimum(tile * size, d - size)
         features = (start + jnp.arange(size)).astype(jnp.int32)
-        # Fused into the loops over its rows, the slice would keep them from vectorising.
-        features, lines = stored((features, lax.dynamic_slice_in_dim(entries, start, size)))
+        return features, lax.dynamic_slice_in_dim(entries, start, size)
+
+    def improve(tile: Array, state: tuple) -> tuple:
+        leading, leaders, (features, lines) = state
         purity = _purities(lines, sides, least_leaf)
         top = greatest(purity)
         first = least(jnp.where(purity >= TIE * top, features[:, None], _NONE))
         better = TIE * top > leading
-        return jnp.where(better, top, leading), jnp.where(better, first, leaders)
+        # Fetched in its own step, a tile would keep the loops over its rows from vectorising.
+        return jnp.where(better, top, leading), jnp.where(better, first, leaders), fetch(tile + 1)
 
-    start, groups = (jnp.zeros(r - 1), jnp.zeros(r - 1, jnp.int32)), groups[:-1]
-    purity, features = lax.fori_loop(0, n_tiles, improve, start)
+    start, groups = (jnp.zeros(r - 1), jnp.zeros(r - 1, jnp.int32), fetch(0)), groups[:-1]
+    purity, features, _ = lax.fori_loop(0, n_tiles, improve, start)
     top = jnp.zeros(n_groups).at[groups].max(purity, mode="promise_in_bounds")
     wins = (purity > 0) & (purity >= TIE * gather(top, groups))
     ranks = jnp.where(wins, features.astype(int) * r + jnp.arange(r - 1), d * r)
