@@ -87,10 +87,13 @@ def queries(
     X: Float[Array, "n d"], origin: Float[Array, " d"], bounds: Box, domain: Box | None
 ) -> Queries:
     """Prepare rows for the rules. A feature that is constant within ``bounds`` has no edge."""
+    # Transposed first, a few columns are copied once and not three times.
+    rows = jnp.stack(slices(X, 1)) if X.shape[1] <= SHORT_AXIS else X.T
+    Z = rows - origin[:, None]
     if domain is None:
-        return Queries((X - origin).T, None)
+        return Queries(Z, None)
     size = jnp.maximum(jnp.abs(bounds.low), jnp.abs(bounds.high))
     constant = bounds.high - bounds.low <= ROUNDING * size
-    inside = jnp.maximum(jnp.minimum(X - domain.low, domain.high - X), 0.0)
-    gaps = jnp.where(constant, FAR, inside).T
-    return Queries((X - origin).T, Edges(gaps, reciprocal(least(gaps))))
+    inside = jnp.maximum(jnp.minimum(rows - domain.low[:, None], domain.high[:, None] - rows), 0.0)
+    gaps = jnp.where(constant[:, None], FAR, inside)
+    return Queries(Z, Edges(gaps, reciprocal(least(gaps))))

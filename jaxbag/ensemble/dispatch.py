@@ -29,6 +29,8 @@ _COMPILER_OPTIONS: dict[str, dict[str, Any]] = {
     # Autotuning can take minutes, and which kernel wins it changes the rounding between runs.
     "gpu": {"xla_gpu_autotune_level": 0},
 }
+# XLA's older emitters take three fifths of the time. From JAX 0.11 a kernel cannot choose them.
+_HASTE = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
 
 @contextlib.contextmanager
@@ -46,14 +48,17 @@ def engine_settings() -> Iterator[None]:
 
 
 def kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Outcome]]:
-    """``jax.jit`` for functions that the host calls, whatever the user's JAX settings are."""
+    """``jax.jit`` for functions that the host calls, whatever the user's JAX settings are.
+
+    Called with ``brief=True``, it is compiled in haste, as suits a call of under a millisecond.
+    """
 
     def decorate(function: Callable[..., Outcome]) -> Callable[..., Outcome]:
         @functools.wraps(function)
-        def call(*args: Any, **kwargs: Any) -> Outcome:
+        def call(*args: Any, brief: bool = False, **kwargs: Any) -> Outcome:
             try:
                 with engine_settings():
-                    return compiled(function, static, platform())(*args, **kwargs)
+                    return compiled(function, static, platform(), brief and bool(_HASTE))(*args, **kwargs)
             finally:
                 _TURN.end()
 
@@ -63,7 +68,7 @@ def kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Out
 
 
 @functools.cache
-def compiled(function: Callable[..., Any], static: tuple[str, ...], platform: str) -> Any:
+def compiled(function: Callable[..., Any], static: tuple[str, ...], platform: str, brief: bool) -> Any:
     """A kernel's ``jit`` for one kind of device."""
 
     @functools.wraps(function)
@@ -71,7 +76,8 @@ def compiled(function: Callable[..., Any], static: tuple[str, ...], platform: st
         _TURN.take()
         return function(*args, **kwargs)
 
-    return jax.jit(trace, static_argnames=static, compiler_options=_COMPILER_OPTIONS.get(platform))
+    options = _COMPILER_OPTIONS.get(platform, {}) | (_HASTE if brief and platform == "cpu" else {})
+    return jax.jit(trace, static_argnames=static, compiler_options=options)
 
 
 def nestable_kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Outcome]]:

@@ -9,7 +9,9 @@ import jax
 import numpy as np
 
 from jaxbag.core import checks
+from jaxbag.core.arithmetic import SHORT_AXIS
 from jaxbag.core.domain import Box
+from jaxbag.core.linear import LinearLearner
 from jaxbag.core.protocols import HasLogTerm, HasSubsets, Learner, Rule
 from jaxbag.core.status import Status
 from jaxbag.ensemble import predict
@@ -26,6 +28,7 @@ from jaxbag.rules import rule_for
 from jaxbag.rules.average import Average
 
 MOST_MEMBERS = 1_000_000
+_BRIEF = 2**19
 
 
 class Recipe(NamedTuple):
@@ -263,8 +266,18 @@ def _box(domain: str | Box | None, ensemble: Ensemble) -> Box | None:
 _constants = kernel("rule")(constants_of)
 
 
-@kernel("function", "rule")
 def _call(
+    function: Callable[..., Any], rule: Rule, domain: Box | None, ensemble: Ensemble, X: Any
+) -> Any:
+    capacity, K = ensemble.models.counts.shape
+    # Compiled in haste, any term but that of one short line runs several times slower.
+    one_line = isinstance(ensemble.learner, LinearLearner) and K == 2 and X.shape[1] <= SHORT_AXIS
+    brief = one_line and capacity * len(X) <= _BRIEF
+    return _classify(function, rule, domain, ensemble, X, brief=brief)
+
+
+@kernel("function", "rule")
+def _classify(
     function: Callable[..., Any], rule: Rule, domain: Box | None, ensemble: Ensemble, X: Any
 ) -> Any:
     return function(rule, ensemble, domain, X)

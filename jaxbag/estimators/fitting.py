@@ -42,7 +42,7 @@ def fit_members(
     def fit_block(way: Pass, some: np.ndarray) -> tuple[np.ndarray, Any]:
         block = np.resize(some, way.block)
         drawer = resampler.for_kernel(block, way.layout)
-        fitted = _fit_block(learner, sample, drawer, block, way.careful, oob)
+        fitted = _fit_block(learner, sample, drawer, block, way.careful, oob, brief=way.brief)
         return some, jax.tree.map(lambda leaf: np.asarray(leaf)[: len(some)], fitted)
 
     members = np.arange(n_members)

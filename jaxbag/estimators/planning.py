@@ -14,6 +14,7 @@ from jaxbag.estimators.validation import TrainingSet
 
 _BESIDE_FEATURES = 4
 """The numbers held for each row beside its features: class, weight, and place in the urn."""
+_BRIEF = 2**24
 
 
 class Pass(NamedTuple):
@@ -23,6 +24,7 @@ class Pass(NamedTuple):
     careful: bool
     block: int
     threads: int
+    brief: bool
 
 
 class Plan(NamedTuple):
@@ -116,7 +118,8 @@ class _Way(NamedTuple):
         threads = min(n_threads(), room // self.memory(1))
         most = self._largest_block(room // threads)
         block = padding.members_a_block(n_members, self.operations, self.shared > 0, most, threads)
-        return Pass(self.layout, self.careful, block, threads)
+        brief = block * self.operations <= _BRIEF
+        return Pass(self.layout, self.careful, block, threads, brief)
 
     def _largest_block(self, room: int) -> int:
         if self.shared or self.memory(self.tile) > room:
