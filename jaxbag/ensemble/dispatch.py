@@ -58,7 +58,9 @@ def kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Out
         def call(*args: Any, brief: bool = False, **kwargs: Any) -> Outcome:
             try:
                 with engine_settings():
-                    return compiled(function, static, platform(), brief and bool(_HASTE))(*args, **kwargs)
+                    return compiled(function, static, platform(), brief and bool(_HASTE))(
+                        *args, **kwargs
+                    )
             finally:
                 _TURN.end()
 
@@ -68,7 +70,9 @@ def kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Out
 
 
 @functools.cache
-def compiled(function: Callable[..., Any], static: tuple[str, ...], platform: str, brief: bool) -> Any:
+def compiled(
+    function: Callable[..., Any], static: tuple[str, ...], platform: str, brief: bool
+) -> Any:
     """A kernel's ``jit`` for one kind of device."""
 
     @functools.wraps(function)

@@ -13,7 +13,7 @@ from jax.scipy.special import ndtr
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxbag.core import splitmix
-from jaxbag.core.arithmetic import SHORT_AXIS, product
+from jaxbag.core.arithmetic import SHORT_AXIS, product, stored
 from jaxbag.core.classes import TIE, choose, indicators
 from jaxbag.core.sample import gather
 from jaxbag.populations import normal
@@ -60,7 +60,7 @@ class Components(NamedTuple):
         noise = normal.quantile(splitmix.fraction(splitmix.bits(keys, 2 + features)))
         means, roots = _of_rows(self.means, component), jnp.asarray(self.roots)
         if roots.ndim == 2:
-            return (means + noise * _of_rows(roots, component)).T, y
+            return stored(means + noise * _of_rows(roots, component)).T, y
 
         def fill(c: Array, spread: Array) -> Array:
             return jnp.where(component == c, product(gather(roots, c), noise), spread)

@@ -22,6 +22,8 @@ _COMPILATION = 2**35
 """About as many operations as take the time of one compilation."""
 _A_DRAWN_NUMBER = 200
 _LOOP_PASSES = 10
+_COPIES_OF_TEST_ROWS = 24
+"""Rows that a repetition has to itself count so many times, to keep them in a core's cache."""
 
 
 class Job(NamedTuple):
@@ -127,8 +129,11 @@ def in_blocks(job: Job, block_size: int | None) -> Shape:
     boundary = any(rule.needs is HasBoundary for rule in shape.rules)
     classifying = sizes.to_classify(d, K, costs.stored, costs.query, boundary)
     rows = n_test + shape.probes
-    scoring = min(rows, classifying.rows_a_tile) * classifying.a_row
-    own_data = 0 if job.inputs.source.size(0) is None else 3 * n * d
+    tested = min(rows, classifying.rows_a_tile)
+    scoring = tested * classifying.a_row
+    own_data = (
+        0 if job.inputs.source.size(0) is None else (3 * n + _COPIES_OF_TEST_ROWS * tested) * d
+    )
     tile = min(max(device.cache // (fitting + scoring + own_data), 1), device.repetitions)
     if block_size is not None:
         return replace(shape, block=block_size, tile=even_tiles(block_size, tile)[1])

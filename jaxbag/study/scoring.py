@@ -9,9 +9,9 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core.arithmetic import stored
-from jaxbag.core.domain import Box
+from jaxbag.core.domain import ABREAST, Box
 from jaxbag.core.protocols import Rule
-from jaxbag.core.tiles import even_tiles, map_tiles, tiled
+from jaxbag.core.tiles import even_tiles, map_tiles, round_up, tiled
 from jaxbag.ensemble.combine import Committee, Ensemble
 from jaxbag.populations.components import Components
 from jaxbag.study.source import PADDING, Rows
@@ -57,6 +57,7 @@ def count_errors(
         return jnp.stack(counts), misses
 
     n_tiles, size = even_tiles(n_test, ensemble.scoring().rows_a_tile)
+    size = round_up(size, ABREAST)
     errors, misses = map_tiles(in_tile, jnp.arange(n_tiles * size), size)
     return errors.sum(0), [miss.ravel()[:n_test] for miss in misses]
 
