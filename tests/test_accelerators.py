@@ -45,7 +45,7 @@ def test_two_blocks_fit_in_the_devices_memory_and_use_it(on_a_gpu, ripley, memor
 def test_every_kernel_lowers_for_cuda_and_never_calls_the_host(on_a_gpu, monkeypatch, ripley):
     lowered, unsure = set(), []
 
-    def lowering(function, static, platform, brief):
+    def lowering(function, static, platform, **_):
         def call(*arguments):
             traced = jax.jit(function, static_argnames=static).trace(*arguments)
             text = traced.lower(lowering_platforms=("cuda",)).as_text()

@@ -19,15 +19,17 @@ _ALIGNMENT = 64
 _WORTH_PLACING = 2**20
 """A call copies fewer bytes than this sooner than ``device_put`` returns."""
 _TURN = Turn()
+_KEEP_BARRIERS = "cse_barrier_expander"
+"""In JAX 0.10 this pass drops optimisation barriers before the fusion that they are for."""
 _COMPILER_OPTIONS: dict[str, dict[str, Any]] = {
-    "cpu": {
-        # By default XLA uses half of an AVX-512 register.
-        "xla_cpu_prefer_vector_width": 512,
-        # In JAX 0.10 this pass drops optimisation barriers before the fusion that they are for.
-        "xla_disable_hlo_passes": "cse_barrier_expander",
-    },
+    # By default XLA uses half of an AVX-512 register.
+    "cpu": {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": _KEEP_BARRIERS},
     # Autotuning can take minutes, and which kernel wins it changes the rounding between runs.
     "gpu": {"xla_gpu_autotune_level": 0},
+}
+_ONE_CORE = {
+    "xla_disable_hlo_passes": f"{_KEEP_BARRIERS},cpu-parallel-task-assigner",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
 # XLA's older emitters take three fifths of the time. From JAX 0.11 a kernel cannot choose them.
 _HASTE = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
@@ -47,20 +49,22 @@ def engine_settings() -> Iterator[None]:
         yield
 
 
-def kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Outcome]]:
+def kernel(
+    *static: str, one_core: bool = False
+) -> Callable[[Callable[..., Outcome]], Callable[..., Outcome]]:
     """``jax.jit`` for functions that the host calls, whatever the user's JAX settings are.
 
+    With ``one_core`` it does not share out its loops, since other calls fill the other cores.
     Called with ``brief=True``, it is compiled in haste, as suits a call of under a millisecond.
     """
 
     def decorate(function: Callable[..., Outcome]) -> Callable[..., Outcome]:
         @functools.wraps(function)
         def call(*args: Any, brief: bool = False, **kwargs: Any) -> Outcome:
+            tuning = (_ONE_CORE if one_core else {}) | (_HASTE if brief else {})
             try:
                 with engine_settings():
-                    return compiled(function, static, platform(), brief and bool(_HASTE))(
-                        *args, **kwargs
-                    )
+                    return compiled(function, static, platform(), **tuning)(*args, **kwargs)
             finally:
                 _TURN.end()
 
@@ -71,7 +75,7 @@ def kernel(*static: str) -> Callable[[Callable[..., Outcome]], Callable[..., Out
 
 @functools.cache
 def compiled(
-    function: Callable[..., Any], static: tuple[str, ...], platform: str, brief: bool
+    function: Callable[..., Any], static: tuple[str, ...], platform: str, **on_a_cpu: Any
 ) -> Any:
     """A kernel's ``jit`` for one kind of device."""
 
@@ -80,7 +84,7 @@ def compiled(
         _TURN.take()
         return function(*args, **kwargs)
 
-    options = _COMPILER_OPTIONS.get(platform, {}) | (_HASTE if brief and platform == "cpu" else {})
+    options = _COMPILER_OPTIONS.get(platform, {}) | (on_a_cpu if platform == "cpu" else {})
     return jax.jit(trace, static_argnames=static, compiler_options=options)
 
 

@@ -276,7 +276,7 @@ def _call(
     return _classify(function, rule, domain, ensemble, X, brief=brief)
 
 
-@kernel("function", "rule")
+@kernel("function", "rule", one_core=True)
 def _classify(
     function: Callable[..., Any], rule: Rule, domain: Box | None, ensemble: Ensemble, X: Any
 ) -> Any:

@@ -19,7 +19,7 @@ NO_ROW_LEFT_OUT = (
     "row. Lower max_samples, raise n_estimators, or set bootstrap=True."
 )
 
-_out_of_bag = kernel("rule")(predict.out_of_bag)
+_out_of_bag = kernel("rule", one_core=True)(predict.out_of_bag)
 
 
 class Bags(NamedTuple):

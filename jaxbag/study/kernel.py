@@ -78,7 +78,7 @@ class _Outcome(NamedTuple):
     choices: Int[Array, "rules probes"] | None
 
 
-@kernel("shape", "mesh")
+@kernel("shape", "mesh", one_core=True)
 def run_block(
     shape: Shape, mesh: Mesh | None, inputs: Inputs, seed: Array, starts: Array, stop: Array
 ) -> Block:
