@@ -5,8 +5,10 @@ for each row serves every member of an ensemble.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -162,11 +164,14 @@ def _add_lines(table: Float[Array, "n width"], resample: Resample) -> Float[Arra
     rows = jnp.where(resample.used(), resample.rows, n)
     rows = jnp.pad(rows, (0, -len(rows) % LINES_A_STEP), constant_values=n)
 
+    @partial(jax.jit, inline=True)  # traced once
+    def line(position: Array) -> Array:
+        row = entry(rows, position)
+        # The mask changes nothing, but spares the clamp, which costs more than the line.
+        return gather(table, row & (length - 1) if n <= _MOST_LINES else row)
+
     def add(step: Array, sums: Array) -> Array:
-        for offset in range(LINES_A_STEP):
-            row = entry(rows, step * LINES_A_STEP + offset)
-            # The mask changes nothing, but spares the clamp, which costs more than the line.
-            sums = sums + gather(table, row & (length - 1) if n <= _MOST_LINES else row)
-        return sums
+        first = step * LINES_A_STEP
+        return sum((line(first + offset) for offset in range(LINES_A_STEP)), sums)
 
     return lax.fori_loop(0, -(-resample.size // LINES_A_STEP), add, jnp.zeros(table.shape[1]))

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import itertools
 import sys
 import threading
 import time
@@ -12,6 +13,8 @@ import jax
 
 _MAPS, _MOST_MAPS = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
 _CROWDED = 0.7
+_COMPILATIONS, _HARMLESS = itertools.count(1), 3
+"""Counting the maps is slow, and the first few compilations are what a user waits for."""
 _LONG_COMPILATION = 1
 """In seconds. A shorter one frees too little to be worth returning."""
 _LOCK = threading.Lock()
@@ -34,7 +37,8 @@ class Turn(threading.local):
         """Tidy up and let the next one go, if this thread has compiled."""
         if self._taken:
             try:
-                _make_room_to_compile()
+                if next(_COMPILATIONS) > _HARMLESS:
+                    _make_room_to_compile()
                 if time.monotonic() - self._since > _LONG_COMPILATION:
                     _return_freed_memory()
             finally:
