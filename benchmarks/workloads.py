@@ -96,6 +96,7 @@ _ESTIMATORS = [
         for rule in rules
     ),
     _classify(7000, _MANY, QDA),
+    *(_classify(10_000, _TALL, learner, name="predict_proba") for learner in (QDA, DEEP_TREE)),
     _classify(7000, Table(170, 3), QDA, name="predict_proba", rule="posterior"),
     _classify(1100, _WIDE, name="predict_proba"),
     _classify(3300, _CLINICAL, name="staged_predict"),
@@ -121,9 +122,15 @@ _STUDIES = [
     _study(Twonorm(130, 7, 900), LOGISTIC, "posterior"),
 ]
 
+_FLOAT32 = [
+    _fit(Table(100_000, 50), precision="float32"),
+    _study(Ripley(), LDA, *RULES, max_samples=ROWS, precision="float32"),
+]
+
 _COMMANDS = [Command("ripley"), Command("csv")]
 
-WORKLOADS = [*_TARGETS, *_SIZES, *map(Row, [*_ESTIMATORS, *_FUNCTIONS, *_STUDIES, *_COMMANDS])]
+_OTHERS = [*_ESTIMATORS, *_FUNCTIONS, *_STUDIES, *_FLOAT32, *_COMMANDS]
+WORKLOADS = [*_TARGETS, *_SIZES, *map(Row, _OTHERS)]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

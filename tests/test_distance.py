@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 
 from jaxbag import QDA, Bagging, Tree, functional, reference
+from jaxbag.core.domain import Edges
 from tests.problems import gaussian, resamples
 
 STEPS = 601
@@ -137,3 +138,17 @@ def test_members_capped_by_the_same_edge_tie_exactly():
 def test_a_class_that_no_member_chooses_has_no_share(ripley):
     bag = Bagging(n_estimators=20, max_samples=20, random_state=0).fit(*ripley[:2])
     assert bag.predict_proba([[0, 1.05]]).tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize("d", [9, 53])
+def test_gaps_to_the_edge_for_members_and_repetitions_at_once(float64, d):
+    rng = np.random.default_rng(d)
+    gaps, units = rng.random((2, d, 21)), rng.random((2, 3, d))
+    expected = (gaps[:, None] * units[..., None]).min(2)
+
+    def nearest(gaps, units):
+        return Edges(gaps, 1 / gaps.min(0)).nearest(units, 0)
+
+    for_members = jax.vmap(nearest, (None, 0))
+    np.testing.assert_array_equal(jax.jit(jax.vmap(for_members))(gaps, units), expected)
+    np.testing.assert_array_equal(jax.jit(jax.vmap(nearest))(gaps, units[:, 0]), expected[:, 0])

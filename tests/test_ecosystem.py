@@ -150,3 +150,11 @@ def test_the_number_of_blas_threads_is_left_as_it_was(ripley):
     before = threadpool_info()
     Bagging(n_estimators=120).fit(*ripley[:2])
     assert threadpool_info() == before
+
+
+def test_a_refit_to_an_array_forgets_the_names_and_keeps_the_labels_type(ripley):
+    X, y = ripley[0], (7 * ripley[1] + 2).astype(np.int8)
+    model = LDA().fit(pd.DataFrame(X, columns=["a", "b"]), y).fit(X[:, :1], y)
+    assert (model.n_features_in_, hasattr(model, "feature_names_in_")) == (1, False)
+    assert (model.classes_.tolist(), model.classes_.dtype) == ([2, 9], np.int8)
+    np.testing.assert_array_equal(model.coef_, LDA().fit(X[:, :1], ripley[1]).coef_)

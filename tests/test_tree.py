@@ -106,3 +106,13 @@ def test_what_cannot_work_is_refused_with_what_would(compilations, ripley, bag, 
     with pytest.raises(ValueError, match=message):
         bag.fit(*ripley[:2])
     assert not compilations
+
+
+@pytest.mark.parametrize("depth", [1, 3, 7])
+def test_a_single_tree_walks_on_the_host_as_a_member_does_in_the_kernel(depth):
+    X, y, Z, _ = gaussian(200, 3, 3, n_test=70_000)
+    X, Z = np.rint(X), np.asfortranarray(Z, np.int16)
+    single = Tree(depth).fit(X, y)
+    member = Bagging(Tree(depth), rule="posterior").fit(X, y, indices=[range(200)])
+    np.testing.assert_allclose(single.predict_proba(Z), member.predict_proba(Z), atol=1e-15)
+    np.testing.assert_array_equal(single.predict(Z), member.predict(Z))

@@ -51,9 +51,8 @@ class Tree(SingleEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The commonest class in each row's leaf. A tie goes to the first in ``classes_``."""
-        shares = only_model(self._fitted()).log_shares
-        choices = (shares >= shares.max(0) - TIE).argmax(0)
-        return self.classes_.take(self._by_leaf(choices[:, None], X)[:, 0])
+        self._fitted()
+        return self.classes_.take(self._by_leaf(self._leaf_classes, X)[:, 0])
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithms of the class shares in each row's leaf."""
@@ -74,3 +73,5 @@ class Tree(SingleEstimator):
         self.split_thresholds_ = np.where(splits, model.thresholds[nodes], np.nan)
         self.depth_ = int(np.flatnonzero(splits).max(initial=-1) + 1).bit_length()
         self.n_leaves_ = int(splits.sum()) + 1
+        shares = np.asarray(model.log_shares)
+        self._leaf_classes = (shares >= shares.max(0) - TIE).argmax(0)[:, None]
