@@ -86,7 +86,7 @@ def test_the_calls_under_way_keep_within_the_budget(learner, shape, monkeypatch)
     planned, run = [], fitting.run_all
     measured = jax.jit(fitting._fit_block.__wrapped__, static_argnames=("careful", "oob"))
 
-    def fit_block(*arguments):
+    def fit_block(*arguments, brief):
         with jax.enable_x64(True):
             use = measured.lower(*arguments).compile().memory_analysis()
         raise InterruptedError(planned[0] * (use.temp_size_in_bytes + use.output_size_in_bytes))

@@ -14,7 +14,12 @@ def both(learner, X, y):
 
 @pytest.mark.parametrize(
     ("learner", "d", "n_classes", "rule"),
-    [(LDA(), 2, 2, "distance"), (LDA(), 9, 3, "distance"), (QDA(), 9, 3, "posterior")],
+    [
+        (LDA(), 2, 2, "distance"),
+        (LDA(), 9, 3, "distance"),
+        (LDA(), 53, 2, "distance"),
+        (QDA(), 9, 3, "posterior"),
+    ],
     ids=str,
 )
 def test_probabilities_move_but_only_in_the_last_digits(learner, d, n_classes, rule):

@@ -90,12 +90,14 @@ def _nearest_in_passes(edges: Edges, units: Array, largest: int, abreast: int) -
         if n_tiles == 1:
             nearest = stored(in_pass(gaps, 0))
         else:
-            start = jnp.full((gaps.shape[1] // abreast, B, abreast), jnp.inf)
+            start = jnp.full((gaps.shape[1] // abreast, B, abreast), jnp.inf, units.dtype)
             nearest = lax.fori_loop(0, n_tiles, lambda i, a: smaller(a, in_pass(gaps, i)), start)
         return nearest.swapaxes(0, 1).reshape(B, -1)[:, :n]
 
     # With many features, often no row is inside the box, and there is nothing to compare.
-    return lax.cond(anywhere(edges.per_nearest > 0), measure, lambda: jnp.zeros((B, n)))
+    return lax.cond(
+        anywhere(edges.per_nearest > 0), measure, lambda: jnp.zeros((B, n), units.dtype)
+    )
 
 
 def _least_product(gaps: Float[Array, "d ..."], units: Array, plus: float = 0) -> Array:
