@@ -9,7 +9,8 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jaxbag.core.arithmetic import stored
-from jaxbag.core.domain import ABREAST, Box
+from jaxbag.core.domain import Box
+from jaxbag.core.gaps import ABREAST
 from jaxbag.core.protocols import Rule
 from jaxbag.core.tiles import even_tiles, map_tiles, round_up, tiled
 from jaxbag.ensemble.combine import Committee, Ensemble

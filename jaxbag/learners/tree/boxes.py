@@ -21,7 +21,7 @@ from jaxbag.core.sample import gather
 from jaxbag.core.tiles import in_tiles, most_anywhere
 from jaxbag.learners.tree.heap import TreeModel, leaf_of
 
-_LEAVES_A_STEP = 32
+_LEAVES_A_STEP = 16
 
 
 class _Sides(NamedTuple):
