@@ -15,6 +15,7 @@ from benchmarks.timing import python
 from benchmarks.workloads import WORKLOADS
 
 _PARITY_TESTS = Path(__file__).parents[1] / "tests" / "test_parity.py"
+_PARITY = [sys.executable, "-m", "pytest", "-q", _PARITY_TESTS]
 _MOST_DISAGREEMENT = 0.05
 """Peers have other resamples and another rule, so this finds only gross faults. The parity tests
 check the digits."""
@@ -34,7 +35,7 @@ def main():
     ]
     if not numbers:
         parser.error(f"no workload's name holds {' and '.join(map(repr, options.words))}")
-    if options.parity and subprocess.call([sys.executable, "-m", "pytest", "-qn2", _PARITY_TESTS]):
+    if options.parity and subprocess.call(_PARITY, stdout=sys.stderr):
         sys.exit("The parity tests failed, so nothing was timed.")
 
     warnings.simplefilter("ignore")
