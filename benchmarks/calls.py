@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
 from benchmarks import floors
 from benchmarks.data import Table
@@ -12,7 +13,8 @@ from benchmarks.methods import Method
 from benchmarks.timing import CORES, timed, warm
 
 _TEST_ROWS = 2000
-_TRIAL_SECONDS = 0.3
+_LONG_CALL = 1
+"""In seconds. What takes longer on all cores is not tried in one job."""
 
 
 class Call(NamedTuple):
@@ -60,25 +62,23 @@ class Call(NamedTuple):
             call = partial(getattr(fit(), name), Z[: self.rows])
         solver += ", unstratified" * ("stratify" in self.method.settings)
         if self.method.B:
-            solver += f", {self._fastest_jobs(model, call)} job(s)"
+            spent, n_jobs = self._with_fastest_jobs(model, call, seconds)
+            solver += f", {n_jobs} job{'s' * (n_jobs > 1)}"
         else:
             call()
-        spent = warm(call, seconds)
+            spent = warm(call, seconds)
         return [Figures(spent, np.mean(model.predict(Z) != truth), name=f"scikit-learn, {solver}")]
 
-    def _fastest_jobs(self, bag, call):
-        def seconds(n_jobs):
+    def _with_fastest_jobs(self, bag, call, seconds):
+        if not self.rows:  # this starts the workers, and has each import what it needs
+            clone(bag).set_params(n_estimators=4 * CORES, n_jobs=CORES).fit(*call.args)
+        timings = []
+        for n_jobs in CORES, 1:
             bag.set_params(n_jobs=n_jobs)
-            return min(timed(call)[0] for _ in range(2))
-
-        if not self.rows:  # a long fit is judged by a part of it
-            bag.set_params(n_estimators=CORES, n_jobs=CORES)
-            call()  # which starts the workers
-            members = CORES * max(int(_TRIAL_SECONDS / timed(call)[0]), 1)
-            bag.set_params(n_estimators=min(members, self.method.B))
-        n_jobs = min({1, CORES}, key=seconds)
-        bag.set_params(n_estimators=self.method.B, n_jobs=n_jobs)
-        return n_jobs
+            timings.append((warm(call, seconds), n_jobs))
+            if timings[0][0] > _LONG_CALL:
+                break
+        return min(timings)
 
     def _data(self):
         return self.table.draw(max(self.rows, _TEST_ROWS))

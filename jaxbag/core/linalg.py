@@ -28,10 +28,10 @@ def invert(matrix: Float[Array, "d d"]) -> tuple[Solve, Float[Array, " d"]]:
     return lambda targets: targets @ factor.T @ factor, (factor**2).sum(0)
 
 
-def solve(matrix: Float[Array, "d d"], target: Float[Array, " d"]) -> Float[Array, " d"]:
-    """The solution for one target, if positive definite. It costs a third of the inverse."""
+def solve(matrix: Float[Array, "d d"], target: Float[Array, "*a d"]) -> Float[Array, "*a d"]:
+    """The solution for a target or two, if positive definite. It costs a third of the inverse."""
     if len(matrix) <= SHORT_AXIS:
-        return product(target[None], _invert_by_sweeps(matrix))[0]
+        return product(jnp.atleast_2d(target), _invert_by_sweeps(matrix)).reshape(target.shape)
     return _lapack(_solve_by_cholesky, matrix, target)
 
 
@@ -70,8 +70,8 @@ def _lapack(function: Callable[..., Any], *arrays: Array) -> Any:
     return one_at_a_time(function, *arrays)
 
 
-def _solve_by_cholesky(matrix: Float[Array, "d d"], target: Float[Array, " d"]) -> Array:
-    return cho_solve((lax.linalg.cholesky(matrix, symmetrize_input=False), True), target)
+def _solve_by_cholesky(matrix: Float[Array, "d d"], target: Float[Array, "*a d"]) -> Array:
+    return cho_solve((lax.linalg.cholesky(matrix, symmetrize_input=False), True), target.T).T
 
 
 def _inverse_cholesky(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:

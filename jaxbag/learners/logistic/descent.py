@@ -73,6 +73,8 @@ class Step(NamedTuple):
     """About twice what it gains."""
     sides: Parameters | None = None
     """A parameter with a sign here stops at 0 instead of taking the other."""
+    slack: Float[Array, ""] | None = None
+    """Roughly 1 over the least curvature, where each parameter's own is 1."""
 
     def taken(self, start: Parameters, size: Any) -> Parameters:
         moved = start + size * self.direction

@@ -1,7 +1,9 @@
 """Newton's method, for a small Hessian. Under a lasso, each step solves a quadratic lasso."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -9,6 +11,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxbag.core import linalg
 from jaxbag.core.arithmetic import reciprocal, total
+from jaxbag.core.status import Ending
 from jaxbag.core.tiles import anywhere
 from jaxbag.learners.logistic import descent
 from jaxbag.learners.logistic.descent import Method, Penalty, Point, Search, Solution, Start, Step
@@ -22,6 +25,7 @@ _PATIENCE, _STALLED_TOLERANCE = 80, 1e-7
 """Separation can leave less curvature than float64 resolves. After so many steps, less is asked."""
 _DAMPING, _LASSO_DAMPING, _DAMPED_STEPS = 1e-14, 1e-10, 25
 """The lasso's keeps apart solutions that are equally good, for as long as most fits take."""
+_STEPS_FROM_NEARBY, _LONG_STEP, _MOST_SLACK, _UNDERFLOWING = 8, 0.01, 1e6, 500
 
 
 def is_quickest(d: int, n_classes: int) -> bool:
@@ -41,6 +45,35 @@ def minimise(
     likelihood: Likelihood, penalty: Penalty, start: Start, null: Float[Array, "d d"] | None
 ) -> Solution:
     """``null`` projects on any slopes that change no score, for features of variance 1."""
+    return _minimise(likelihood, penalty, start, null, MOST_STEPS, probe=False)[0]
+
+
+def from_nearby(likelihood: Likelihood, penalty: Penalty, start: Start, near: Array) -> Solution:
+    """From ``near`` where that finds an optimum. Without one, the start would decide the end."""
+
+    def attempt(state: tuple) -> tuple:
+        warm, solution, done = state
+        here = start._replace(parameters=jnp.where(warm, near, start.parameters), futile=done)
+        most = jnp.where(warm, _STEPS_FROM_NEARBY, MOST_STEPS)
+        new, step = _minimise(likelihood, penalty, here, None, most, probe=True)
+        # Separation shows as a last step that is still long or, further out, as no curvature.
+        firm = (likelihood.widest_log_odds(step.direction) < _LONG_STEP) & (
+            step.slack < _MOST_SLACK
+        )
+        firm &= likelihood.widest_log_odds(new.parameters) < _UNDERFLOWING
+        found = (new.ending == Ending.CONVERGED) & (firm | ~penalty.absent)
+        solution = jax.tree.map(partial(jnp.where, done), solution, new)
+        return jnp.asarray(False), solution, done | found | ~warm
+
+    unmoved = Solution(start.parameters, descent.ending(True, False), jnp.int32(0))
+    state = jnp.asarray(True), unmoved, start.futile
+    return lax.while_loop(lambda state: anywhere(~state[2]), attempt, state)[1]
+
+
+def _minimise(
+    likelihood: Likelihood, penalty: Penalty, start: Start, null: Any, most: Any, probe: bool
+) -> tuple[Solution, Any]:
+    """With the last step. To ``probe`` is to measure its slack."""
     (C, width), slopes = start.parameters.shape, descent.are_slopes(start.parameters)
     diagonal = np.eye(C * width, dtype=bool)
 
@@ -65,8 +98,11 @@ def minimise(
         matrix = hessian * scales * scales[:, None] + diagonal * jnp.where(scales > 0, damping, 1)
         gradient, here = point.gradient.ravel() * scales, point.parameters.ravel()
         if penalty.lasso is None:
-            step = -linalg.solve(matrix, gradient)
-            return Step((step * scales).reshape(C, width), jnp.abs(total(step * gradient))), count
+            targets = jnp.stack([gradient, np.cos(np.arange(len(here)))]) if probe else gradient
+            solved = -linalg.solve(matrix, targets)
+            step, slack = (solved[0], jnp.abs(solved[1]).max()) if probe else (solved, None)
+            direction = (step * scales).reshape(C, width)
+            return Step(direction, jnp.abs(total(step * gradient)), slack=slack), count
         scaled, lasso = here * reciprocal(scales), penalty.lasso * np.tile(slopes, C) * scales
         step = _quadratic_lasso(matrix, gradient, scaled, lasso)
         direction = jnp.where(step == -scaled, -here, step * scales).reshape(C, width)
@@ -80,13 +116,14 @@ def minimise(
         close = share <= jnp.where(penalty.absent, _PLAIN_TOLERANCE, _TOLERANCE)
         return (close & believable) | (stalled & (share <= _STALLED_TOLERANCE))
 
-    no_step = Step(jnp.zeros_like(start.parameters), jnp.asarray(jnp.inf, float))
+    unknown = jnp.asarray(jnp.inf, float)
+    no_step = Step(jnp.zeros_like(start.parameters), unknown, slack=unknown if probe else None)
     method = Method(evaluate, propose, jnp.int32(0), no_step, finished)
-    end, _ = descent.descend(method, penalty, slopes, start, MOST_STEPS)
+    end, _ = descent.descend(method, penalty, slopes, start, most)
     separated = penalty.absent & (end.slowing > _LINEAR_RATE)
     separated |= end.point.objective <= start.least_objective
     parameters = end.step.taken(end.point.parameters, end.done & ~separated)
-    return Solution(parameters, descent.ending(end.done, separated), end.steps)
+    return Solution(parameters, descent.ending(end.done, separated), end.steps), end.step
 
 
 class _Face(NamedTuple):

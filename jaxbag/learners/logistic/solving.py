@@ -42,8 +42,6 @@ def solve(
         reach=_reach(loss.sample.X),
     )
     if newton.is_quickest(d, K):
-        if loss.shared and penalty.lasso is None and newton.is_costly(d, K):
-            return _from_nearby(loss, penalty, start, varies)
         return _by_newton(loss, penalty, start, varies)
 
     # L-BFGS is quicker here, but it can be slow on correlated features, and cannot tell an
@@ -72,22 +70,16 @@ def solve(
     return lax.cond(anywhere(unsure), finish, lambda: first), True
 
 
-def _from_nearby(loss: Likelihood, penalty: Penalty, start: Start, varies: Array) -> Any:
-    """Newton's method after some cheap steps, which spare it most of its Hessians."""
-    near = lbfgs.minimise(loss, penalty, start, _STEPS_TO_START).parameters
-    # Under separation there is no optimum, so the start would decide where the fit ends.
-    cold = penalty.absent & (loss.widest_log_odds(near) > _CERTAIN * 3 / 4)
-    start = start._replace(parameters=jnp.where(cold, start.parameters, near))
-    solution, sure = _by_newton(loss, penalty, start, varies)
-    regular = solution.ending == Ending.CONVERGED
-    regular &= loss.widest_log_odds(solution.parameters) <= _CERTAIN
-    return solution, sure & (cold | regular | ~penalty.absent)
-
-
 def _by_newton(loss: Likelihood, penalty: Penalty, start: Start, varies: Array) -> Any:
     if loss.shared:
         sure = lax.cond(penalty.absent, lambda: collinearity.is_absent(loss, varies), lambda: True)
-        solution = newton.minimise(loss, penalty, start._replace(futile=start.futile | ~sure), None)
+        start = start._replace(futile=start.futile | ~sure)
+        if penalty.lasso is None and newton.is_costly(len(varies), len(loss.present)):
+            # Some cheap steps spare it most of its Hessians.
+            near = lbfgs.minimise(loss, penalty, start, _STEPS_TO_START).parameters
+            solution = newton.from_nearby(loss, penalty, start, near)
+        else:
+            solution = newton.minimise(loss, penalty, start, None)
     else:
         basis = lax.cond(
             penalty.absent,
