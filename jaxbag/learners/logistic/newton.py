@@ -57,9 +57,8 @@ def from_nearby(likelihood: Likelihood, penalty: Penalty, start: Start, near: Ar
         most = jnp.where(warm, _STEPS_FROM_NEARBY, MOST_STEPS)
         new, step = _minimise(likelihood, penalty, here, None, most, probe=True)
         # Separation shows as a last step that is still long or, further out, as no curvature.
-        firm = (likelihood.widest_log_odds(step.direction) < _LONG_STEP) & (
-            step.slack < _MOST_SLACK
-        )
+        firm = likelihood.widest_log_odds(step.direction) < _LONG_STEP
+        firm &= step.slack < _MOST_SLACK
         firm &= likelihood.widest_log_odds(new.parameters) < _UNDERFLOWING
         found = (new.ending == Ending.CONVERGED) & (firm | ~penalty.absent)
         solution = jax.tree.map(partial(jnp.where, done), solution, new)
