@@ -152,3 +152,12 @@ def test_gaps_to_the_edge_for_members_and_repetitions_at_once(float64, d):
     for_members = jax.vmap(nearest, (None, 0))
     np.testing.assert_array_equal(jax.jit(jax.vmap(for_members))(gaps, units), expected)
     np.testing.assert_array_equal(jax.jit(jax.vmap(nearest))(gaps, units[:, 0]), expected[:, 0])
+
+
+def test_two_classes_of_trees_tie_as_their_probabilities_do():
+    rng = np.random.default_rng(0)
+    X, Z = rng.integers(2, size=(2, 3000, 14))
+    bag = Bagging(Tree(), 50, 200, domain=(-3, 4), random_state=0)
+    shares = bag.fit(X, rng.integers(2, size=3000)).predict_proba(Z)
+    assert (shares[:, 0] == shares[:, 1]).any()
+    np.testing.assert_array_equal(bag.predict(Z), shares.argmax(1))
