@@ -113,11 +113,6 @@ def aligned_empty(rows: int, columns: int) -> np.ndarray:
     return memory[start : start + rows * columns].reshape(rows, columns)
 
 
-def on_host(tree: Tree) -> Tree:
-    """``jax.device_get`` in a third of the time, where the arrays are small."""
-    return jax.tree.map(np.asarray, tree)
-
-
 def on_device(tree: Tree, sharding: Any = None) -> Tree:
     """The tree with its large arrays on the device, so that several calls share one copy."""
 

@@ -13,7 +13,7 @@ from jaxbag.core.status import Status
 from jaxbag.ensemble import fit
 from jaxbag.ensemble.blas import one_thread_a_call
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.dispatch import aligned_empty, kernel, on_device, on_host
+from jaxbag.ensemble.dispatch import aligned_empty, kernel, on_device
 from jaxbag.ensemble.threads import entered, run_all
 from jaxbag.estimators.planning import Pass, Plan, plan_single
 from jaxbag.estimators.resampling import Resampler
@@ -27,9 +27,8 @@ def fit_single(learner: Learner, data: TrainingSet, budget: int) -> tuple[Ensemb
     """One model of the whole training set, and the weighted sample that it saw."""
     weights = np.ones(len(data.X)) if data.weights is None else data.weights
     sample = _sample(learner, data, weights, plan_single(learner, data, budget))
-    return Ensemble(
-        learner, on_host(_fit_whole(learner, sample)), sample.origin, data.bounds
-    ), sample
+    models = jax.tree.map(np.asarray, _fit_whole(learner, sample))
+    return Ensemble(learner, models, sample.origin, data.bounds), sample
 
 
 def fit_members(
