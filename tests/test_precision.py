@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from jaxbag import LDA, QDA, Bagging, Holdout, Study, functional
+from jaxbag.core.precision import _narrowed
+from jaxbag.ensemble import combine
 from tests.problems import gaussian, resamples
 
 
@@ -59,7 +61,9 @@ def test_a_study_and_its_folder(ripley, tmp_path):
 
 
 @pytest.mark.parametrize("rule", ["vote", "posterior", "distance"])
-def test_passes_over_the_rows_are_in_float32_with_exact_products(float64, rule):
+def test_no_pass_over_the_rows_is_left_in_float64(float64, monkeypatch, rule):
+    # Without the branch that far classes take, which is in float64 on purpose.
+    monkeypatch.setattr(combine, "in_float32_unless", lambda _, compute: compute(_narrowed))
     X, y, Z, _ = gaussian(200, 9, 3, n_test=77)
 
     def classify(X, Z):
@@ -69,6 +73,7 @@ def test_passes_over_the_rows_are_in_float32_with_exact_products(float64, rule):
 
     text = jax.jit(classify).lower(X, Z).as_text()
     assert "10x3x77xf32" in text
+    assert not [shape for shape in ("10x3x77xf64", "10x77xf64") if shape in text]
     products = [line for line in text.splitlines() if "dot_general" in line and "f32" in line]
     assert len(products) >= 2
     assert all("HIGHEST" in line for line in products)
