@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from jaxbag import forks
+
 if TYPE_CHECKING:
     from jaxbag import datasets, extend, functional, plots, populations, reference
     from jaxbag.core.status import Status
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
     from jaxbag.study.store.folder import load
     from jaxbag.study.study import Study
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "LDA",
     "QDA",
@@ -64,6 +66,9 @@ _HOMES = {
     "load": "study.store.folder",
     "read_study": "files.study_file",
 }
+
+
+forks.watch()
 
 
 def __getattr__(name: str) -> Any:

@@ -15,10 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from jaxbag.core import checks
+from jaxbag import forks
+from jaxbag.core import checks, settings
 from jaxbag.core.checks import is_traced
-from jaxbag.core.domain import Box, bounding_box
-from jaxbag.core.precision import Precision
+from jaxbag.core.domain import Box, bounding_box, has_inner_values
+from jaxbag.core.precision import FLOAT32, Precision
 from jaxbag.core.protocols import HasSubsets, Learner, Rule, check_learner
 from jaxbag.core.sample import Layout, Resample, sample_for
 from jaxbag.core.status import Ending, Status
@@ -48,8 +49,11 @@ __all__ = [
     "draw_features",
     "fit",
     "predict",
+    "shares",
     "staged_predict",
 ]
+
+MOST_DRAWS = 2**31
 
 
 def draw(
@@ -84,7 +88,7 @@ def draw_features(
     key: ArrayLike, d: int, n_estimators: int, n_features: int, repetition: ArrayLike = 0
 ) -> Int[Array, "B f"]:
     """``n_estimators`` subsets of ``n_features`` out of d features, addressed as in ``draw``."""
-    address = _address(key, repetition, d=d, n_estimators=n_estimators)
+    address = _address(key, repetition, d=d, n_estimators=n_estimators, n_features=n_features)
     checks.check_integer("n_features", n_features, 1, d)
     scheme = resample.Scheme(1, n_features, Layout(1, n_features))
     urn = resample.Urn(jnp.array([1]))
@@ -105,8 +109,10 @@ def fit(
 
     ``models.status`` says how each fit ended. ``precision`` is as in ``Bagging``.
     """
-    _require_float64()
+    _check_jax()
     n_classes = checks.check_integer("n_classes", n_classes, 2, 2**15)
+    if isinstance(learner, LinearDiscriminant | QuadraticDiscriminant):
+        learner = replace(learner, priors=settings.spelt_out(learner.priors, n_classes))
     check_learner(learner, n_classes)
     X = _features(X)
     bounds = None if is_traced(X) else bounding_box(np.asarray(X))
@@ -133,10 +139,21 @@ def combine(
     metric: str | None = None,
     domain: Any = "data",
 ) -> Float[Array, "n K"]:
-    """Each class's probability at each row, under a rule."""
+    """Each class's probability at each row under a rule, as ``Bagging.predict_proba`` gives it."""
     return _apply(
         predictions.probabilities, jnp.nan, *_arguments(ensemble, X, rule, metric, domain)
     )
+
+
+def shares(
+    ensemble: Ensemble,
+    X: ArrayLike,
+    rule: str | Rule = "distance",
+    metric: str | None = None,
+    domain: Any = "data",
+) -> Float[Array, "n K"]:
+    """Each class's share of the votes or weights at each row, as ``Bagging.shares`` gives it."""
+    return _apply(predictions.shares, jnp.nan, *_arguments(ensemble, X, rule, metric, domain))
 
 
 def predict(
@@ -185,9 +202,7 @@ def _fit(
 ) -> Ensemble:
     (n, d), m, bounds = X.shape, indices.shape[1], bounding_box(X)
     ranges = bounds.high - bounds.low
-    unfit = checks.underflows(ranges) | (
-        checks.beyond_float32(ranges) & (precision is Precision.FLOAT32)
-    )
+    unfit = checks.underflows(ranges) | (checks.beyond_float32(ranges) & (precision == FLOAT32))
     sound_data = _sound(X).all() & ~unfit.any() & ((y >= 0) & (y < n_classes)).all()
     sound = sound_data & ((indices >= 0) & (indices < n)).all(1)
     if features is not None:
@@ -201,7 +216,8 @@ def _fit(
     task = learner, sample, Resample(rows, m, features), replace(layout, precision=precision)
     models = refit_unsure(*task, attempt(*task))
     models = models._replace(status=jnp.where(sound, models.status, Status.BAD_INPUT))
-    return Ensemble(learner, models, sample.origin, bounds, precision=precision)
+    has_edge = has_inner_values(X, bounds)
+    return Ensemble(learner, models, sample.origin, bounds, has_edge, precision=precision)
 
 
 def _repeats(features: Array) -> Array:
@@ -231,7 +247,7 @@ def _stages(rule: Rule, ensemble: Ensemble, domain: Box | None, X: Array) -> Arr
 def _arguments(
     ensemble: Ensemble, X: ArrayLike, rule: str | Rule, metric: str | None, domain: Any
 ) -> tuple[Rule, Ensemble, Box | None, Array]:
-    _require_float64()
+    _check_jax()
     if not isinstance(ensemble, Ensemble):
         raise ValueError(
             f"ensemble must come from functional.fit, not be a {type(ensemble).__name__}."
@@ -248,7 +264,8 @@ def _arguments(
     return rule_for(ensemble.learner, rule, metric, bounds), ensemble, box, X
 
 
-def _require_float64() -> None:
+def _check_jax() -> None:
+    forks.check()
     if jnp.result_type(float) != jnp.float64:
         raise ValueError(
             "jaxbag.functional computes in float64, and JAX would round its arrays to float32. "
@@ -258,7 +275,7 @@ def _require_float64() -> None:
 
 def _features(X: ArrayLike) -> Array:
     X = _array(X)
-    if jnp.iscomplexobj(X) or X.dtype.kind in "OSU":
+    if jnp.iscomplexobj(X) or X.dtype.kind in "OSUmM":
         raise ValueError(f"X must hold real numbers, not {X.dtype}.")
     X = jnp.asarray(X, float)
     if X.ndim != 2 or not X.size:
@@ -294,9 +311,15 @@ def _indices(name: str, indices: Any, n: int, what: str) -> Array:
 
 
 def _address(key: Any, repetition: Any, **sizes: Any) -> tuple[Any, Any]:
-    _require_float64()
+    _check_jax()
+    _, n_estimators, length = sizes.values()
     for name, size in sizes.items():
         checks.check_integer(name, size, 1, 2**31 - 1)
+    if (count := int(n_estimators) * int(length)) > MOST_DRAWS:
+        raise ValueError(
+            f"That would draw {count:,} numbers, and the limit is {MOST_DRAWS:,}. "
+            "Lower n_estimators, or use Bagging, which does not store its resamples."
+        )
     if isinstance(key, jax.Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
         key = jax.random.bits(key, dtype=jnp.uint64)
     return _counter("key", key), _counter("repetition", repetition)

@@ -7,6 +7,10 @@ import pandas as pd
 import pytest
 
 from jaxbag import datasets
+from jaxbag.ensemble import dispatch
+from jaxbag.study import engine
+from jaxbag.study.store import pending
+from tests.paths import Paths
 
 # Otherwise the first test process takes most of a GPU's memory, and the others find none.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -28,7 +32,8 @@ def shared_compilations(tmp_path_factory, worker_id):
     """Compiling takes most of the suite's time, so the workers of one run share what they make."""
     folder = tmp_path_factory.getbasetemp()
     folder = folder if worker_id == "master" else folder.parent
-    jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
+    if not jax.config.jax_compilation_cache_dir:  # one that outlasts the run makes the next quick
+        jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
@@ -74,3 +79,24 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield names
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def paths(monkeypatch):
+    """Which of the paths that shape selects the test's kernels take."""
+    taken = Paths()
+    monkeypatch.setattr(dispatch, "compiled", taken.watching(dispatch.compiled))
+    return taken
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The repetitions of each stretch that is computed. Each is stored as a block of its own."""
+    lengths, compute = [], engine.Engine.compute
+    monkeypatch.setattr(pending.Pending, "is_due", lambda self: True)
+    monkeypatch.setattr(
+        engine.Engine,
+        "compute",
+        lambda self, one: lengths.append(one.stop - one.start) or compute(self, one),
+    )
+    return lengths

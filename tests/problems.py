@@ -1,8 +1,9 @@
 """Seeded data for tests."""
 
+import jax
 import numpy as np
 
-from jaxbag import LDA, QDA, Bagging, Logistic, Status, Tree, reference
+from jaxbag import LDA, QDA, Bagging, Logistic, Status, Tree, functional, reference
 
 COMBINATIONS = [
     ("vote", None),
@@ -40,10 +41,10 @@ def assert_equals_twin(
     assert np.sum(bag.status_ == Status.OK) == len(members)
     box = reference.bounding_box(X) if isinstance(domain, str) else domain
     for rule, metric in combinations:
-        expected = reference.predict_proba(members, Z, rule, metric, box)
+        expected = reference.shares(members, Z, rule, metric, box)
         combined = bag.with_rule(rule, metric)
         np.testing.assert_allclose(
-            combined.predict_proba(Z), expected, rtol=0, atol=atol, err_msg=f"{rule} {metric}"
+            combined.shares(Z), expected, rtol=0, atol=atol, err_msg=f"{rule} {metric}"
         )
         if y.max() > 1 and rule != "distance":
             continue  # only two classes have a path of their own to the choice
@@ -66,3 +67,15 @@ def gaussian(n, d, n_classes, seed=0, n_test=40):
 
 def resamples(n, n_members, m, seed=0):
     return np.random.default_rng(seed).integers(n, size=(n_members, m))
+
+
+def drawn(seed, n, n_members, m, repetition):
+    """The resamples of one repetition of a study."""
+    with jax.enable_x64(True):
+        return np.asarray(functional.draw(seed, n, n_members, m, repetition))
+
+
+def contents(folder):
+    """Those of every file in a result folder but its lock."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path: path.read_bytes() for path in files}

@@ -35,7 +35,7 @@ def on_a_gpu(monkeypatch):
 def test_two_blocks_fit_in_the_devices_memory_and_use_it(on_a_gpu, ripley, memory):
     on_a_gpu(memory)
     study = Study(jaxbag.Holdout(*ripley), {"modified": Bagging(max_samples=75)})
-    (job,) = plan.plan(dict(enumerate(study._entries())), 10**6, False, 0)
+    (job,) = plan.plan(dict(enumerate(study._entries())), 10**6, plan.Recording())
     # Each repetition holds at least its draws and two sums for each test row.
     least = plan.in_blocks(job, None).tile * (4 * 50 * 75 + 2 * 8 * 1000)
     assert memory / 200 < 2 * least < memory / 8

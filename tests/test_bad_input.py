@@ -31,6 +31,9 @@ BAD_DATA = [
     (FRAME.assign(dose=pd.Categorical(["a", "b"] * 10)), Y, "text in column 'dose'"),
     (FRAME.assign(dose=pd.Timestamp("2020-01-01")), Y, "datetime.* in column 'dose'"),
     (FRAME.assign(dose=np.array([1, pd.NA] * 10, object)), Y, "missing value.*'dose'"),
+    ((9 * X).astype("timedelta64[D]"), Y, "dates or durations"),
+    (np.full((20, 2), "NaT", "datetime64[s]"), Y, "dates or durations"),
+    ([[np.timedelta64(i, "h"), 0.5] for i in range(20)], Y, "dates or durations"),
     (X * 1e200, Y, "column 0.*Rescale"),
     (X * [1, 1e-200], Y, "column 1.*Rescale"),
     (X, spoilt(Y, np.nan), "y holds a missing value.*row 3"),
@@ -73,6 +76,8 @@ def test_bad_data(compilations, X, y, message):
         ({"domain": (0, np.nan)}, "domain holds a missing value"),
         ({"domain": (-np.inf, np.inf)}, "domain=None"),
         ({"domain": "01"}, "Unknown domain"),
+        ({"domain": np.array([0, 9], "timedelta64[D]")}, "dates or durations"),
+        ({"n_estimators": 10**6, "max_samples": 10**8}, "would draw 100,000,000,000,000"),
         ({"n_estimators": 0}, "n_estimators must be an integer"),
         ({"n_estimators": 2.5}, "n_estimators must be an integer"),
         ({"n_estimators": 10**9}, "1,000,000"),
@@ -104,6 +109,7 @@ def test_bad_settings(compilations, settings, message):
         ({"priors": [-0.1, 1.1]}, "negative"),
         ({"priors": [np.nan, 0.5]}, "NaN"),
         ({"priors": [0.2, 0.3, 0.5]}, "wrong length.*2 classes"),
+        ({"priors": "unifrom"}, "Did you mean 'uniform'"),
         ({"priors": 0.5}, "wrong length"),
         ({"priors": [1, 1]}, "sum to 1, not 2"),
         ({"priors": ["0.5", "0.5"]}, "must be numbers"),
@@ -187,6 +193,7 @@ def test_bad_indices(compilations, indices, message):
         ({"grid": {"random_state": [1, 2]}}, "study's seed"),
         ({"grid": {"oob_score": [True]}}, "would set nothing"),
         ({"grid": {"max_samples": [10**8]}}, "would draw"),
+        ({"grid": {"max_samples": range(10, 10**12)}}, "limit of 100,000 cells"),
         ({"methods": {}}, "methods must be"),
         ({"methods": {"a": LDA}}, "Method 'a' must be a jaxbag estimator"),
         ({"data": (X, Y, Z, TRUTH)}, "Holdout"),
@@ -221,7 +228,11 @@ def test_bad_queries_and_a_bad_refit_lose_nothing(compilations, estimator):
     expected = estimator.fit(X, Y).predict(Z)
     assert compilations, "the other tests rely on this fixture seeing compilations"
     compilations.clear()
-    for rows, message in (spoilt(Z, np.nan), "column 1, row 3"), (Z[:, :1], "expecting 2 features"):
+    for rows, message in [
+        (spoilt(Z, np.nan), "column 1, row 3"),
+        (Z[:, :1], "expecting 2 features"),
+        (np.array([[24, 24]], "timedelta64[h]"), "dates or durations"),
+    ]:
         with pytest.raises(ValueError, match=message):
             estimator.predict_proba(rows)
     with pytest.raises(ValueError, match="one class"):

@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from jax._src.lru_cache import LRUCache
 
 from jaxbag.cli import cache
 
@@ -74,6 +76,40 @@ def test_the_folder_is_private_or_unused(settings, tmp_path):
     folder.chmod(0o775)
     with pytest.warns(UserWarning, match="Others can write"):
         assert "jax_compilation_cache_dir" not in settings(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="permissions are POSIX's")
+def test_a_named_folder_that_others_can_write_to_is_unused(settings, tmp_path):
+    tmp_path.chmod(0o777)
+    with pytest.warns(UserWarning, match="Others can write"):
+        assert not settings(tmp_path)
+
+
+def test_an_entry_without_its_date_stops_no_other_from_being_kept(settings, tmp_path):
+    folder = Path(settings(tmp_path)["jax_compilation_cache_dir"])
+    (folder / "jit_killed-cache").write_bytes(b"code")
+    settings(tmp_path)
+    kept = LRUCache(str(folder), max_size=1000)
+    kept.put("jit_next", b"code")
+    assert kept.get("jit_next") == b"code"
+
+
+@pytest.mark.parametrize(
+    ("error", "left"),
+    [
+        ("Timeout: The file lock could not be acquired.", ["jit_draw-1-cache", "jit_fit-2-cache"]),
+        ("OSError: Stale file handle", ["jit_draw-1-cache", "jit_fit-2-cache"]),
+        ("error: incomplete or truncated stream", ["jit_draw-1-cache"]),
+    ],
+)
+def test_only_a_damaged_kernel_is_removed(settings, tmp_path, error, left):
+    with warnings.catch_warnings(action="always"):
+        folder = Path(settings(tmp_path)["jax_compilation_cache_dir"])
+        for name in "jit_draw-1-cache", "jit_fit-2-cache":
+            (folder / name).touch()
+        unread = f"Error reading persistent compilation cache entry for 'jit_fit': {error}"
+        warnings.showwarning(unread, UserWarning, "compiler.py", 1)
+    assert sorted(path.name for path in folder.iterdir()) == left
 
 
 def test_no_folder_and_one_that_cannot_be_made(settings, tmp_path):

@@ -154,6 +154,70 @@ def test_a_study_of_a_csv_file_says_what_it_did(tmp_path, capsys, ripley):
     assert f"plain {100 * expected.error[0]:.3f}" in output
 
 
+SMALL = """
+repetitions = 20
+curves = true
+data = {dataset = "ripley"}
+methods.vote = {rule = "vote", n_estimators = 5}
+methods.distance = {rule = "distance", n_estimators = 5}
+grid = {max_samples = [30, 60]}
+"""
+
+
+@pytest.fixture
+def small(tmp_path):
+    """The arguments that run a small study into the folder ``out``."""
+    (tmp_path / "small.toml").write_text(SMALL)
+    return ["run", str(tmp_path / "small.toml"), "--out", str(tmp_path / "out")]
+
+
+@pytest.mark.parametrize("name", ["summary.csv", "comparisons.csv", "report.html"])
+def test_the_users_own_files_in_a_result_folder_are_never_lost(name, small, tmp_path, capsys):
+    jaxbag.read_study(small[1]).run(small[3])
+    path = tmp_path / "out" / name
+    path.write_text("the user's own")
+    assert main(small) == 2
+    assert main(["report", small[3]]) == (2 if name == "report.html" else 0)
+    assert f"{name} is not as jaxbag wrote it" in capsys.readouterr().err
+    assert path.read_text() == "the user's own"
+
+    path.unlink()
+    assert main(small) == 0
+    edited = path.read_bytes() + b"my remark"
+    path.write_bytes(edited)
+    assert main([*small, "--repetitions", "30"]) == 2
+    assert path.read_bytes() == edited
+
+
+def test_files_of_an_earlier_release_are_kept_beside_the_new_ones(small, tmp_path):
+    assert main(small) == 0
+    folder = tmp_path / "out"
+    (folder / ".written").unlink()
+    earlier = (folder / "summary.csv").read_bytes()
+    assert main([*small, "--repetitions", "30"]) == 0
+    assert (folder / "summary-earlier-1.csv").read_bytes() == earlier
+    assert set(pd.read_csv(folder / "summary.csv").repetitions) == {30}
+
+
+def test_the_advice_for_a_damaged_definition_works(small, tmp_path, capsys):
+    assert main(small) == 0
+    definition, summary = tmp_path / "out" / "study.json", tmp_path / "out" / "summary.csv"
+    expected = summary.read_bytes()
+    definition.write_text(definition.read_text()[:200])
+    assert main(small) == 2
+    assert "remove it and run the same study again" in capsys.readouterr().err
+    definition.unlink()
+    assert main(small) == 0
+    assert summary.read_bytes() == expected
+
+
+def test_the_users_matplotlib_settings_do_not_stop_the_command(small, tmp_path, child_environment):
+    (tmp_path / "matplotlibrc").write_text("text.usetex: True\n")
+    settings = {"MPLBACKEND": "inline-from-a-notebook", "MATPLOTLIBRC": str(tmp_path), "PATH": ""}
+    done = python("-m", "jaxbag", *small, cwd=PROJECT, env=child_environment | settings)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_help_and_the_reference_do_without_jax():
     code = "import sys, jaxbag.cli, jaxbag.reference; print('jax' in sys.modules)"
     assert python("-c", code, cwd=PROJECT, check=True).stdout.strip() == "False"

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
@@ -19,9 +20,11 @@ from jaxbag import (
     Simulation,
     Study,
     Tree,
+    plots,
     populations,
 )
 from jaxbag.populations import Gaussian, Mixture
+from jaxbag.report import tables
 from jaxbag.study import cells, grid, plan
 from tests.problems import gaussian
 
@@ -103,6 +106,38 @@ def test_two_single_models_differ_by_a_paired_t_test_over_the_rows(ripley):
     assert row.mcse == 0
     interval = stats.ttest_rel(tilted, even).confidence_interval()
     np.testing.assert_allclose([row.total_low, row.total_high], interval)
+
+
+def test_a_holdouts_interval_covers_other_test_rows_as_its_words_say(tmp_path):
+    population, methods = spheres(), {"even": LDA([0.5, 0.5]), "tilted": LDA([0.8, 0.2])}
+    X, y = population.sample(250)
+    fitted = [lda.fit(X, y) for lda in methods.values()]
+    truth = np.diff([population.linear_error(lda.coef_, lda.intercept_) for lda in fitted])
+    covered = 0
+    for seed in range(1, 301):
+        study = Study(Holdout(X, y, *population.sample(1000, seed)), methods)
+        row = study.run().compare("tilted", "even").iloc[0]
+        covered += row.total_low < truth[0] < row.total_high
+    assert stats.binomtest(int(covered), 300, 0.95).pvalue > 0.001
+    result, words = study.run(tmp_path), "other test rows, given these training rows"
+    assert words in tables.text(result)
+    assert (
+        words in plots.differences(result, ax=Figure().subplots()).get_legend().texts[1].get_text()
+    )
+
+
+@pytest.mark.parametrize("folds", [30, 29])
+def test_repeating_the_same_folds_does_not_narrow_the_interval(folds):
+    X, y, _, _ = gaussian(30, 2, 2)
+    methods = {"even": LDA([0.5, 0.5]), "tilted": LDA([0.8, 0.2])}
+    once, often = (
+        Study(CrossValidation(X, y, folds), methods, repetitions=repetitions)
+        .run(block_size=1)
+        .compare("tilted", "even")[["total_se", "total_high"]]
+        for repetitions in (1, 100)
+    )
+    assert once.total_se[0] > 0
+    np.testing.assert_allclose(often, once, rtol=1e-12 if folds == 30 else 0.1)
 
 
 @pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
@@ -256,7 +291,7 @@ def test_a_hundred_cells_share_a_few_shapes(ripley):
     keys = {"max_samples": range(25, 251, 25), "estimator__shrinkage": np.linspace(0, 0.9, 10)}
     for design in Holdout(*ripley), Simulation("ripley", 250):
         entries = entries_of(Study(design, {"bag": Bagging()}, keys))
-        jobs = plan.plan(dict(enumerate(entries)), 1000, False, 0)
+        jobs = plan.plan(dict(enumerate(entries)), 1000, plan.Recording())
         assert len(jobs) == 100
         assert len({(job.shape, job.inputs.scheme.layout) for job in jobs}) <= 2
 

@@ -24,12 +24,13 @@ def searched(member, Z, low, high, metric, with_edge):
     """The distance to the nearest grid point that differs or lies on the edge, and its error."""
     axes = np.linspace(low, high, STEPS).T
     grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
-    to_means = cdist(grid, member.centre + member.means, "mahalanobis", VI=member.inverse)
+    inverse = member.pooled.whitening.T @ member.pooled.whitening
+    to_means = cdist(grid, member.centre + member.means, "mahalanobis", VI=inverse)
     classes = (np.log(member.priors) - to_means**2 / 2).argmax(1)
     on_edge = with_edge & ((grid == low) | (grid == high)).any(1)
     how = {"metric": {"manhattan": "cityblock"}.get(metric, metric)}
     if metric == "mahalanobis":
-        how["VI"] = np.linalg.inv(member.covariance)
+        how["VI"] = inverse
     nearest = [cdist([z], grid[(classes != member.classify(z)) | on_edge], **how).min() for z in Z]
     cell = (high - low) / (STEPS - 1)
     return np.array(nearest), cdist([[0, 0]], [cell, cell * [1, -1]], **how).max()
@@ -120,10 +121,10 @@ def test_the_vote_decides_on_and_outside_the_edge(ripley):
     heights = np.linspace(0.3, 0.7, 300)
     Z = np.array([[x, h] for x in (X[:, 0].min(), X[:, 0].max(), 1.0) for h in heights])
     bag = Bagging(n_estimators=20, max_samples=20, random_state=0).fit(X, y)
-    votes = bag.with_rule("vote").predict_proba(Z)
+    votes = bag.with_rule("vote").shares(Z)
     assert np.any(votes[:, 0] == 0.5)
     for metric in "mahalanobis", "manhattan", "euclidean":
-        np.testing.assert_array_equal(bag.with_rule("distance", metric).predict_proba(Z), votes)
+        np.testing.assert_array_equal(bag.with_rule("distance", metric).shares(Z), votes)
         np.testing.assert_array_equal(bag.with_rule("distance", metric).predict(Z), votes.argmax(1))
 
 
@@ -132,12 +133,12 @@ def test_members_capped_by_the_same_edge_tie_exactly():
     bag = Bagging(metric="manhattan").fit(X, y, indices=[[4, 5, 6, 7]] * 7 + [[0, 1, 2, 3]] * 7)
     Z = np.concatenate([np.linspace(0.01, 2, 50), np.linspace(8, 9.99, 50)])[:, None]
     assert not bag.predict(Z).any()
-    assert np.all(bag.predict_proba(Z) == 0.5)
+    assert np.all(bag.shares(Z) == 0.5)
 
 
 def test_a_class_that_no_member_chooses_has_no_share(ripley):
     bag = Bagging(n_estimators=20, max_samples=20, random_state=0).fit(*ripley[:2])
-    assert bag.predict_proba([[0, 1.05]]).tolist() == [[0, 1]]
+    assert bag.shares([[0, 1.05]]).tolist() == [[0, 1]]
 
 
 @pytest.mark.parametrize("d", [9, 53])
@@ -147,7 +148,7 @@ def test_gaps_to_the_edge_for_members_and_repetitions_at_once(float64, d):
     expected = (gaps[:, None] * units[..., None]).min(2)
 
     def nearest(gaps, units):
-        return Edges(gaps, 1 / gaps.min(0)).nearest(units, 0)
+        return Edges(gaps, 1 / gaps.min(0), np.ones(d, bool)).nearest(units, 0)
 
     for_members = jax.vmap(nearest, (None, 0))
     np.testing.assert_array_equal(jax.jit(jax.vmap(for_members))(gaps, units), expected)
@@ -158,6 +159,6 @@ def test_two_classes_of_trees_tie_as_their_probabilities_do():
     rng = np.random.default_rng(0)
     X, Z = rng.integers(2, size=(2, 3000, 14))
     bag = Bagging(Tree(), 50, 200, domain=(-3, 4), random_state=0)
-    shares = bag.fit(X, rng.integers(2, size=3000)).predict_proba(Z)
+    shares = bag.fit(X, rng.integers(2, size=3000)).shares(Z)
     assert (shares[:, 0] == shares[:, 1]).any()
     np.testing.assert_array_equal(bag.predict(Z), shares.argmax(1))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import skops.io
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier
@@ -105,6 +106,27 @@ def test_rows_of_any_real_type(ripley, dtype):
     typed = rows.astype(dtype) if isinstance(dtype, type) else pd.DataFrame(rows).astype(dtype)
     for method in bag.predict_proba, LDA().fit(*ripley[:2]).transform:
         np.testing.assert_array_equal(method(typed), method(rows.astype(float)))
+
+
+@pytest.mark.parametrize("learner", [LDA(), QDA(), Logistic(), Tree()], ids=repr)
+def test_skops_saves_and_loads(ripley, learner):
+    X, y, Z, _ = ripley
+    bag = Bagging(learner, oob_score=isinstance(learner, LDA), random_state=0)
+    for model in learner.fit(X, y), bag.fit(X, y):
+        expected, saved = model.predict(Z), skops.io.dumps(model)
+        loaded = skops.io.loads(saved, trusted=skops.io.get_untrusted_types(data=saved))
+        np.testing.assert_array_equal(loaded.predict(Z), expected)
+        assert getattr(loaded, "oob_score_", 0) == getattr(model, "oob_score_", 0)
+
+
+def test_the_spellings_of_other_libraries(ripley):
+    X, y, Z = ripley[0][30:], ripley[1][30:], ripley[2]
+    for habit, plain in [
+        (Bagging(None, 50, None, None, random_state=0), Bagging(random_state=0)),
+        (LDA("uniform"), LDA([0.5, 0.5])),
+        (QDA("uniform", None), QDA([0.5, 0.5])),
+    ]:
+        np.testing.assert_array_equal(*(one.fit(X, y).predict_proba(Z) for one in (habit, plain)))
 
 
 def test_a_notebook_displays_a_bag_without_redrawing_it(ripley, monkeypatch):

@@ -76,7 +76,7 @@ def test_failed_members_are_counted_in_one_warning():
         bag = Bagging(rule="vote").fit(*A, indices=[[0, 1, 2, 2], [0, 1, 4, 5], [1, 2, 3, 4]])
     assert len(seen) == 1
     assert bag.status_.tolist() == [Status.ONE_CLASS, Status.OK, Status.OK]
-    assert bag.predict_proba([[5]]).tolist() == [[0, 1]]
+    assert bag.shares([[5]]).tolist() == [[0, 1]]
 
 
 def test_no_usable_member_is_an_error():

@@ -85,3 +85,20 @@ def test_mistakes_are_named(compilations, ripley, bag, message):
     with pytest.raises(ValueError, match=message):
         bag.fit(*ripley[:2])
     assert not compilations
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        *((getattr(jnp.linalg, name), {}) for name in ("eigh", "svd", "pinv", "qr", "inv")),
+        (jnp.linalg.svd, {"compute_uv": False}),
+    ],
+    ids=lambda value: getattr(value, "__name__", None) or str(value),
+)
+def test_factorisations_one_at_a_time(float64, function, options):
+    roots = np.random.default_rng(0).normal(size=(4, 3, 3))
+    matrices = roots @ roots.mT
+    found = jax.jit(jax.vmap(lambda m: extend.one_at_a_time(function, m, **options)))(matrices)
+    expected = getattr(np.linalg, function.__name__)(matrices, **options)
+    for ours, theirs in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(abs(ours), abs(theirs), atol=1e-9)

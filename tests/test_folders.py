@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import random
-import shutil
 import subprocess
 import sys
 import time
@@ -28,29 +27,12 @@ from jaxbag import (
     populations,
 )
 from jaxbag.study import engine
-from jaxbag.study.store import blocks, definition, pending, settings
+from jaxbag.study.store import blocks, definition, settings
+from tests.problems import contents
 from tests.small_study import assert_same, run, study
 
 TESTS = Path(__file__).parent
 TWONORM = "9cce73d51a05ef1da5081a349e8f0de1ca33262a72507161091d3d4b16f072d8"
-
-
-def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
-    return {path: path.read_bytes() for path in files}
-
-
-@pytest.fixture
-def computed(monkeypatch):
-    """The repetitions of each stretch that is computed. Each is stored as a block of its own."""
-    lengths, compute = [], engine.Engine.compute
-    monkeypatch.setattr(pending.Pending, "is_due", lambda self: True)
-    monkeypatch.setattr(
-        engine.Engine,
-        "compute",
-        lambda self, one: lengths.append(one.stop - one.start) or compute(self, one),
-    )
-    return lengths
 
 
 def test_a_folder_resumes_and_extends(tmp_path, computed):
@@ -83,22 +65,13 @@ def test_a_folder_gains_a_method(tmp_path, computed):
 def test_a_folder_is_open_and_says_what_made_it(tmp_path):
     result = run(tmp_path)
     stored = json.loads((tmp_path / "study.json").read_text())
-    assert (stored["format"], stored["seed"], stored["repetitions"]) == (1, 0, 100)
+    assert (stored["format"], stored["seed"], stored["repetitions"]) == (2, 0, 100)
     assert stored["versions"][0]["jaxbag"] == jaxbag.__version__
     assert stored["methods"]["vote"]["n_estimators"] == 5
     archives = [np.load(path, allow_pickle=False) for path in tmp_path.glob("blocks/*.npz")]
     first = f"{stored['records'][0]['key']}-0"
     errors = next(one[first]["errors"] for one in archives if first in one).ravel()
     np.testing.assert_array_equal(errors / 1000, result.errors().error[: len(errors)])
-
-
-def test_a_folder_of_format_1_opens_and_resumes(tmp_path, computed):
-    shutil.copytree(TESTS / "stored" / "format-1", tmp_path, dirs_exist_ok=True)
-    assert_same(jaxbag.load(tmp_path), run(repetitions=40))
-    computed.clear()
-    result = run(tmp_path)
-    assert sum(computed) == 2 * 60
-    assert_same(result, run())
 
 
 def test_a_different_study_is_refused(tmp_path, ripley):
@@ -202,7 +175,7 @@ def test_a_damaged_block_is_found_and_computed_again(tmp_path, computed, damage)
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [('"n_test": 1000', '"n_test": 1001', "is damaged"), ('"format": 1', '"format": 2', "Upgrade")],
+    [('"n_test": 1000', '"n_test": 1001', "is damaged"), ('"format": 1', '"format": 3', "Upgrade")],
 )
 def test_a_changed_definition_is_not_believed(tmp_path, old, new, message):
     with pytest.raises(ValueError, match="not a result folder"):

@@ -103,6 +103,21 @@ def test_narrow_index_types_do_not_wrap(float64):
     assert set(ensemble.models.status.tolist()) == {Status.OK}
 
 
+def test_too_many_draws_are_refused(float64):
+    with pytest.raises(ValueError, match="would draw 100,000,000,000,000"):
+        jb.draw(0, 10, 10**6, 10**8)
+
+
+def test_uniform_priors(float64):
+    X, y, _, _ = gaussian(300, 2, 2)
+    indices = resamples(127, 4, 20)
+    uniform, equal = (
+        jb.fit(jb.LinearDiscriminant(priors), X, y, indices, 2).models.lines.intercept
+        for priors in ("uniform", np.array([0.5, 0.5]))
+    )
+    np.testing.assert_array_equal(uniform, equal)
+
+
 def test_float32_is_refused_with_the_remedy():
     with pytest.raises(ValueError, match=r"jax\.enable_x64"):
         jb.draw(0, 10, 5, 10)
@@ -118,6 +133,7 @@ def test_float32_is_refused_with_the_remedy():
         ({"indices": [[0, 30]]}, "out of range"),
         ({"indices": [[0.0, 1.0]]}, "integers"),
         ({"X": np.ones((30, 2)) * 1j}, "real numbers"),
+        ({"X": np.ones((30, 2), "timedelta64[D]")}, "real numbers"),
         ({"X": np.arange(60).reshape(30, 2) * 1e-170}, "Rescale"),
         ({"y": ["a", "b"] * 15}, "30 integers"),
         ({"learner": LDA()}, "LinearDiscriminant"),

@@ -194,7 +194,7 @@ def test_degenerate_resamples_are_left_out_counted_and_named(seed, recwarn):
     for message in messages:
         assert f"{len(failed)} of 50 members are left out ({str(failed)[1:-1]};" in message
         assert "stratify=True" in message
-    assert bag.with_rule("vote").predict_proba([[-9], [15]]).tolist() == [[1, 0], [0, 1]]
+    assert bag.with_rule("vote").shares([[-9], [15]]).tolist() == [[1, 0], [0, 1]]
     assert not Bagging(stratify=True, random_state=seed).fit(*A).n_failed_
 
 

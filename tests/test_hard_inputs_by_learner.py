@@ -101,7 +101,7 @@ def test_separation_gives_finite_output_a_flag_and_one_warning(fitted, X, y):
 def test_separation_without_spread_decides(fitted, learner, X):
     np.testing.assert_allclose(fitted(learner, X, Y6).predict_proba(X), np.eye(2)[Y6], atol=1e-6)
     bag = Bagging(learner, domain=None).fit(X, Y6, indices=[range(6)])
-    np.testing.assert_array_equal(bag.predict_proba(X), np.eye(2)[Y6])
+    np.testing.assert_array_equal(bag.shares(X), np.eye(2)[Y6])
 
 
 @LEARNERS
@@ -112,7 +112,7 @@ def test_equal_classes_give_the_priors_and_have_no_boundary(fitted, learner):
     # Without a domain, such a member weighs nothing beside one that has a boundary.
     X, y = np.r_[X, table(X6)], np.r_[Y6, OVERLAPPING]
     bag = Bagging(learner, domain=None).fit(X, y, indices=np.arange(12).reshape(2, 6))
-    assert bag.predict_proba(table(6)).tolist() == [[0, 1]]
+    assert bag.shares(table(6)).tolist() == [[0, 1]]
 
 
 def test_qda_with_priors_tails_and_several_classes(fitted):
@@ -231,8 +231,6 @@ def test_offsets_row_order_class_names_and_a_common_unit_change_nothing(learner,
     offsets, unit = rng.integers(2**12, size=3), 2.0 ** rng.integers(-90, 90)
     # A tree's leaf may hold a tie, which goes to whichever class is first.
     bag = Bagging(learner, rule="posterior" if isinstance(learner, Tree) else "distance")
-    expected = bag.fit(X, y, indices=indices).predict_proba(Z)
+    expected = bag.fit(X, y, indices=indices).shares(Z)
     bag.fit((X[order] + offsets) * unit, names[y[order]], indices=order.argsort()[indices])
-    np.testing.assert_allclose(
-        bag.predict_proba((Z + offsets) * unit)[:, names], expected, atol=1e-9
-    )
+    np.testing.assert_allclose(bag.shares((Z + offsets) * unit)[:, names], expected, atol=1e-9)

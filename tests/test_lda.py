@@ -74,6 +74,18 @@ def test_fishers_coordinates_solve_the_generalised_eigenproblem(n, d, shrinkage,
     assert first.get_feature_names_out().tolist() == ["lda0"]
 
 
+def test_fishers_coordinates_differ_from_scikit_learns_as_the_manual_says():
+    X, y, Z, _ = gaussian(100, 3, 2)
+    theirs = LinearDiscriminantAnalysis().fit(X, y).transform(Z)
+    np.testing.assert_allclose(abs(LDA().fit(X, y).transform(Z) / theirs), np.sqrt(98 / 100))
+    shrunk = LinearDiscriminantAnalysis("eigen", 0.3).fit(X, y)
+    assert (
+        abs(LDA(shrinkage=0.3).fit(X, y).transform(X).mean())
+        < 1e-12
+        < abs(shrunk.transform(X).mean())
+    )
+
+
 def test_a_far_class_hides_no_coordinate():
     X, y, _, _ = gaussian(101, 3, 4)
     X[y == 0, 0] += 1e8

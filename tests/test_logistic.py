@@ -4,11 +4,11 @@ import jax
 import numpy as np
 import pytest
 from scipy.optimize import linprog
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from jaxbag import Bagging, Logistic
+from jaxbag import Bagging, Logistic, reference
 from jaxbag.learners.logistic import newton
 from tests.problems import COMBINATIONS, assert_equals_twin, gaussian, resamples
 
@@ -35,16 +35,19 @@ def test_coefficients_match_scikit_learns(n_classes, ridge, lasso):
 
 
 @pytest.mark.parametrize(
-    ("n", "d", "n_classes", "ridge", "lasso"),
+    ("n", "d", "n_classes", "ridge", "lasso", "expected"),
     [
-        pytest.param(60, 40, 2, 0, 0.5, id="Newton, lasso"),
-        pytest.param(30, 300, 2, 1e-3, 0, id="Newton, in the span of the rows"),
-        pytest.param(30, 300, 3, 0.01, 0.3, id="L-BFGS, lasso"),
-        pytest.param(600, 30, 20, 0.5, 0, id="L-BFGS, and then Newton"),
+        (60, 40, 2, 0, 0.5, ["Newton", "no L-BFGS"]),
+        (30, 300, 2, 1e-3, 0, ["span of the rows", "no L-BFGS"]),
+        (30, 300, 3, 0.01, 0.3, ["L-BFGS", "no span of the rows"]),
+        (600, 30, 20, 0.5, 0, ["L-BFGS", "Newton"]),
     ],
+    ids=str,
 )
 @pytest.mark.slow
-def test_correlated_features_in_unequal_units_reach_the_optimum(n, d, n_classes, ridge, lasso):
+def test_correlated_features_in_unequal_units_reach_the_optimum(
+    n, d, n_classes, ridge, lasso, expected, paths
+):
     X, y, _, _ = gaussian(n, d, n_classes)
     X = X.cumsum(1) * 10 ** np.random.default_rng(0).uniform(-2, 1, d)
     model = Logistic(ridge, lasso).fit(X, y)
@@ -52,6 +55,7 @@ def test_correlated_features_in_unequal_units_reach_the_optimum(n, d, n_classes,
     pull = residuals.T @ (X - X.mean(0)) + 2 * ridge * model.coef_
     excess = np.where(model.coef_, pull + lasso * np.sign(model.coef_), (abs(pull) - lasso).clip(0))
     assert max(abs(excess / X.std(0)).max(), abs(residuals.sum(0)).max()) < 1e-5
+    paths.assert_took(*expected)
     assert model.converged_
     assert model.coef_.any()
     assert np.any(model.coef_ == 0) == bool(lasso)
@@ -67,10 +71,11 @@ def test_correlated_features_in_unequal_units_reach_the_optimum(n, d, n_classes,
         pytest.param(Logistic(0.2), (14, 30, 2), 14, 1.0, [POSTERIOR], id="wide, ridge"),
     ],
 )
-def test_bags_equal_the_reference(learner, shape, m, features, combinations):
+def test_bags_equal_the_reference(learner, shape, m, features, combinations, paths):
     X, y, Z, _ = gaussian(*shape)
     indices = resamples(len(X), 7, m)
     bag, twins = assert_equals_twin(learner, X, y, Z, indices, combinations, "data", features, 1e-8)
+    paths.assert_took("Newton", "no L-BFGS")
     assert bag.separated_.tolist() == [twin.separated for twin in twins]
     if features == 1:
         np.testing.assert_allclose(
@@ -79,29 +84,31 @@ def test_bags_equal_the_reference(learner, shape, m, features, combinations):
 
 
 @SEPARATION
-def test_members_by_lbfgs_equal_single_fits():
+def test_members_by_lbfgs_equal_single_fits(paths):
     X, y, _, _ = gaussian(30, 300, 3)
     indices, learner = resamples(30, 3, 30), Logistic(0.01, 0.3)
     expected = [learner.fit(X[rows], y[rows]).coef_ for rows in indices]
+    paths.clear()
     bag = Bagging(learner).fit(X, y, indices=indices)
+    paths.assert_took("L-BFGS")
     np.testing.assert_allclose(bag.estimators_coef_, expected, rtol=0, atol=1e-5)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("learner", "shape"),
+    ("learner", "shape", "path"),
     [
-        pytest.param(Logistic(), (1500, 17, 12), id="Newton after L-BFGS"),
-        pytest.param(Logistic(lasso=0.5), (40, 600, 2), id="a working set"),
-        pytest.param(Logistic(ridge=1), (400, 140, 2), id="principal axes"),
+        (Logistic(), (1500, 17, 12), "Newton from nearby"),
+        (Logistic(lasso=0.5), (40, 600, 2), "working set"),
+        (Logistic(ridge=1), (400, 140, 2), "principal axes"),
     ],
 )
-def test_members_with_a_head_start_reach_the_optimum(learner, shape, compilations):
+def test_members_with_a_head_start_reach_the_optimum(learner, shape, path, paths):
     X, y, _, _ = gaussian(*shape)
     indices = resamples(len(X), 3, len(X))
     bag = Bagging(learner).fit(X, y, indices=indices)
     assert bag.converged_.all()
-    assert compilations.count("jit(_fit_block)") == 1
+    paths.assert_took(path, "no logistic on own rows")
     for rows, coef, intercept in zip(
         indices, bag.estimators_coef_, bag.estimators_intercept_, strict=True
     ):
@@ -183,12 +190,34 @@ def test_nearly_collinear_features_are_kept_and_those_that_differ_by_rounding_ar
             np.testing.assert_allclose(model.predict_proba(hard), expected, atol=1e-5)
 
 
-def test_past_newtons_size_slopes_sum_to_zero_and_a_rare_level_is_flagged():
+def test_past_newtons_size_slopes_sum_to_zero_and_a_rare_level_is_flagged(paths):
     X, y, _, _ = gaussian(2000, 130, 3)
     np.testing.assert_allclose(Logistic().fit(X, y).coef_.sum(0), 0, atol=1e-12)
+    paths.assert_took("L-BFGS")
     X[:, 0] = (y == 1) & (np.arange(2000) < 12)
     with pytest.warns(ConvergenceWarning, match="separates perfectly"):
         Logistic().fit(X, y)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(("ridge", "lasso"), [(0, 0), (3, 0), (0, 6)])
+def test_the_reference_reaches_the_optimum_beside_outliers_in_any_units(n_classes, ridge, lasso):
+    for seed in range(6):
+        rng, (X, y, _, _) = np.random.default_rng(seed), gaussian(150, n_classes, n_classes, seed)
+        X[rng.integers(150, size=3), rng.integers(n_classes, size=3)] *= 10 ** rng.uniform(3, 9, 3)
+        X *= 10 ** rng.uniform(-5, 5, n_classes)
+        ours, twin = (
+            Logistic(ridge, lasso).fit(X, y),
+            reference.fit_logistic(X, y, n_classes, ridge, lasso),
+        )
+        objectives = [
+            -logarithms[range(150), y].sum() + np.sum(ridge * coef**2 + lasso * abs(coef))
+            for logarithms, coef in (
+                (ours.predict_log_proba(X), ours.coef_),
+                (log_softmax(list(map(twin.scores, X)), 1), twin.coef),
+            )
+        ]
+        assert objectives[0] == pytest.approx(objectives[1], abs=1e-6)
 
 
 def test_a_light_class_is_no_separation():

@@ -15,22 +15,23 @@ def test_out_of_bag_is_each_rule_over_the_members_that_did_not_draw_a_row(n, d, 
     bag = Bagging(n_estimators=7, max_samples=m, oob_score=True, random_state=0).fit(X, y)
     indices, box = bag.estimators_samples_, reference.bounding_box(X)
     for rule, metric in COMBINATIONS[:5]:
-        expected, counts = np.full((n, n_classes), np.nan), np.zeros(n)
+        (expected, shares), counts = np.full((2, n, n_classes), np.nan), np.zeros(n)
         for row in range(n):
             members = reference.fit_members(X, y, indices[(indices != row).all(1)])
             members = [one for one in members if rule != "average" or one.counts.all()]
             counts[row] = len(members)
             if members:
                 expected[row] = reference.predict_proba(members, X[[row]], rule, metric, box)[0]
+                shares[row] = reference.shares(members, X[[row]], rule, metric, box)[0]
         combined, covered = bag.with_rule(rule, metric), counts > 0
         np.testing.assert_allclose(combined.oob_decision_function_, expected, rtol=0, atol=1e-9)
         np.testing.assert_array_equal(combined.oob_counts_, counts)
-        choices = [reference.lda.first_best(shares, 1e-14) for shares in expected[covered]]
+        choices = [reference.lda.first_best(own, 1e-14) for own in shares[covered]]
         assert combined.oob_prediction_.compressed().tolist() == choices
         assert combined.oob_score_ == np.mean(choices == y[covered])
         assert combined.oob_coverage_ == covered.mean()
-        others = np.where(np.eye(n_classes)[y], -1, expected).max(1)
-        np.testing.assert_allclose(combined.oob_margin_, expected[range(n), y] - others, atol=1e-9)
+        others = np.where(np.eye(n_classes)[y], -1, shares).max(1)
+        np.testing.assert_allclose(combined.oob_margin_, shares[range(n), y] - others, atol=1e-9)
 
 
 def test_few_members_are_scored_on_the_covered_rows_alone():

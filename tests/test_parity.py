@@ -16,44 +16,43 @@ def assert_equals_reference(
     assert_equals_twin(LDA(**settings), X, y, Z, indices, combinations, domain, max_features)
 
 
-@pytest.mark.parametrize(
-    ("n", "d", "n_classes", "m"),
-    [
-        pytest.param(80, 2, 2, 43, id="narrow table"),
-        pytest.param(90, 3, 3, 61, id="three classes"),
-        pytest.param(120, 7, 2, 90, id="smallest not unrolled"),
-        pytest.param(90, 9, 11, 30, id="absent classes"),
-        pytest.param(170, 2, 17, 170, id="many classes"),
-    ],
+def shapes(*cases):
+    """Each case is n, d, the classes and m, and then the paths that these must select."""
+    parameters = [pytest.param(*case[:4], case[4:], id=", ".join(case[4:])) for case in cases]
+    return pytest.mark.parametrize(("n", "d", "n_classes", "m", "expected"), parameters)
+
+
+@shapes(
+    (80, 2, 2, 43, "table lines", "sweeps", "no loop over classes"),
+    (90, 3, 3, 61, "table lines", "no edges in passes", "no loop over pairs"),
+    (120, 7, 2, 90, "table product", "Cholesky", "edges in passes"),
+    (90, 9, 11, 30, "loop over classes", "no loop over pairs"),
+    (170, 2, 17, 170, "own rows", "loop over pairs", "no class sums row by row"),
 )
-def test_every_rule_and_metric(n, d, n_classes, m):
+def test_every_rule_and_metric(n, d, n_classes, m, expected, paths):
     X, y, Z, _ = gaussian(n, d, n_classes, seed=d)
     assert_equals_reference(X, y, Z, resamples(n, 23, m))
+    paths.assert_took(*expected)
 
 
-@pytest.mark.parametrize(
-    ("n", "d", "n_classes", "m"),
-    [
-        pytest.param(60, 1, 2, 25, id="one feature"),
-        pytest.param(120, 6, 2, 90, id="largest unrolled"),
-        pytest.param(60, 7, 2, 10, id="regular and singular members"),
-        pytest.param(40, 50, 3, 30, id="wide"),
-        pytest.param(300, 101, 2, 300, id="features in tiles"),
-    ],
+@shapes(
+    (60, 1, 2, 25, "table lines", "sweeps"),
+    (120, 6, 2, 90, "sweeps", "no Cholesky", "no edges in passes"),
+    (60, 7, 2, 10, "own Gram matrix", "edges in passes"),
+    (40, 50, 3, 30, "own Gram matrix", "no edges in several passes"),
+    (300, 101, 2, 300, "edges in several passes"),
 )
-def test_other_paths_to_the_distance(n, d, n_classes, m):
+def test_other_paths_to_the_distance(n, d, n_classes, m, expected, paths):
     X, y, Z, _ = gaussian(n, d, n_classes, seed=d)
     assert_equals_reference(X, y, Z, resamples(n, 23, m), COMBINATIONS[2:4])
+    paths.assert_took(*expected)
 
 
-@pytest.mark.parametrize(
-    ("n", "d", "n_classes", "m"),
-    [
-        pytest.param(80, 2, 2, 43, id="narrow table"),
-        pytest.param(90, 9, 4, 14, id="absent classes"),
-        pytest.param(40, 50, 3, 30, id="wide"),
-        pytest.param(15, 50, 3, 15, id="wide, with a shared table"),
-    ],
+@shapes(
+    (80, 2, 2, 43, "table lines"),
+    (90, 9, 4, 14, "own Gram matrix"),
+    (40, 50, 3, 30, "own Gram matrix", "no shared Gram table"),
+    (15, 128, 3, 15, "shared Gram table", "no shared Gram table in tiles"),
 )
 @pytest.mark.parametrize(
     "settings",
@@ -64,67 +63,68 @@ def test_other_paths_to_the_distance(n, d, n_classes, m):
     ],
     ids=str,
 )
-def test_settings(n, d, n_classes, m, settings):
+def test_settings(n, d, n_classes, m, expected, settings, paths):
     X, y, Z, _ = gaussian(n, d, n_classes, seed=d)
     if "priors" in settings:
         settings = settings | {"priors": np.random.default_rng(0).dirichlet(np.ones(n_classes))}
     combinations = COMBINATIONS[2:5] if d == 9 else COMBINATIONS[2:3]
     assert_equals_reference(X, y, Z, resamples(n, 23, m), combinations, **settings)
+    paths.assert_took(*["own rows"] if "max_features" in settings else expected)
 
 
-@pytest.mark.parametrize(
-    ("n", "d", "n_classes", "m"),
-    [
-        pytest.param(80, 2, 2, 5000, id="long resamples"),
-        pytest.param(2100, 9, 4, 50, id="sparse resamples"),
-        pytest.param(700, 50, 3, 600, id="table in tiles"),
-        pytest.param(40, 50, 3, 200, id="wide, with long resamples"),
-        pytest.param(60, 300, 2, 60, id="wide, with the shared table in tiles"),
-        pytest.param(1100, 50, 3, 14, id="wide, from a long sample"),
-        pytest.param(700, 260, 2, 700, id="too many features for a table"),
-        pytest.param(400, 3, 40, 400, id="too many classes for their indicators"),
-    ],
+@shapes(
+    (80, 2, 2, 5000, "table product", "no table lines", "no table in tiles"),
+    (2100, 9, 4, 50, "own rows", "no table product"),
+    (700, 50, 3, 600, "table in tiles"),
+    (40, 50, 3, 200, "distinct rows"),
+    (60, 300, 2, 60, "shared Gram table in tiles"),
+    (1100, 50, 3, 14, "distinct rows", "own Gram matrix"),
+    (700, 260, 2, 700, "own rows", "no own Gram matrix"),
+    (400, 3, 40, 400, "class sums row by row"),
 )
-def test_other_paths_to_the_fit(n, d, n_classes, m):
+def test_other_paths_to_the_fit(n, d, n_classes, m, expected, paths):
     X, y, Z, _ = gaussian(n, d, n_classes, n_test=10)
     assert_equals_reference(X, y, Z, resamples(n, 4, m), COMBINATIONS[2:3])
+    paths.assert_took(*expected)
 
 
 @pytest.mark.parametrize("shrinkage", [0, 0.1])
-def test_resamples_on_both_sides_of_full_rank_need_no_careful_fit(shrinkage, compilations):
+def test_resamples_on_both_sides_of_full_rank_need_no_careful_fit(shrinkage, paths):
     X, y, Z, _ = gaussian(34, 20, 2)
     indices = resamples(34, 23, 34)
     ranks = np.array([len(set(rows)) - 2 for rows in indices])
     assert {19, 20, 21} <= set(ranks)
     assert_equals_reference(X, y, Z, indices[ranks != 20], COMBINATIONS[2:3], shrinkage=shrinkage)
-    assert compilations.count("jit(_fit_block)") == 1
+    paths.assert_took("own Gram matrix", "no eigenvalues")
     # With just enough rows, some are ill-conditioned by chance.
     assert_equals_reference(X, y, Z, indices, COMBINATIONS[2:3], shrinkage=shrinkage)
 
 
 @pytest.mark.parametrize("shrinkage", [0, 0.1])
-def test_wide_resamples_that_the_shortcut_cannot_take(shrinkage):
+def test_wide_resamples_that_the_shortcut_cannot_take(shrinkage, paths):
     X, y, Z, _ = gaussian(64, 70, 2)
     X[1], y[1] = X[0], y[0]
     every_row, twin_rows = np.arange(64), np.arange(64) % 20
     assert_equals_reference(X, y, Z, [every_row, twin_rows], COMBINATIONS[2:3], shrinkage=shrinkage)
+    paths.assert_took("eigenvalues")
 
 
 @pytest.mark.parametrize("shrinkage", [0, "auto"])
 @pytest.mark.parametrize(("n", "d"), [(1500, 50), (15, 50)], ids=["tall", "wide"])
-def test_indicators_sparse_features_and_a_far_class(n, d, shrinkage):
+def test_indicators_sparse_features_and_a_far_class(n, d, shrinkage, paths):
     X, y, _, _ = gaussian(n + 20, d, 3)
     X[:, :4], X[:, 4:9] = np.eye(4)[np.arange(n + 20) % 4], X[:, 4:9] > 6
     X[y == 1, 9] += 100
     indices = resamples(n, 6, n)
     assert_equals_reference(X[:n], y[:n], X[n:], indices, COMBINATIONS[2:3], shrinkage=shrinkage)
+    paths.assert_took("table in tiles" if n > d else "own Gram matrix")
 
 
-def test_constant_and_rare_features_need_no_second_kernel(compilations):
+def test_constant_and_rare_features_need_no_second_kernel(paths):
     X, y, Z, _ = gaussian(200, 9, 2)
     X[:, 0], X[:, 1] = 0.1, np.arange(200) < 2
     assert_equals_reference(X, y, Z, resamples(200, 30, 200), COMBINATIONS[3:4])
-    assert compilations.count("jit(_fit_block)") == 1
+    paths.assert_took("table product", "no eigenvalues")
 
 
 @pytest.mark.parametrize(("d", "n_classes"), [(2, 2), (9, 4)])
@@ -236,8 +236,20 @@ def test_stages_are_smaller_ensembles(d, n_classes):
         np.testing.assert_array_equal(list(bag.with_rule(rule, metric).staged_predict(Z)), expected)
 
 
-@pytest.mark.parametrize(("n", "d", "n_classes"), [(50, 1, 2), (2500, 50, 11), (20, 50, 3)])
-def test_single_lda(n, d, n_classes):
+@pytest.mark.parametrize(
+    ("n", "d", "n_classes", "path"),
+    [
+        (50, 1, 2, "no rows in tiles"),
+        (2500, 50, 11, "rows in tiles"),
+        (20, 70, 3, "own Gram matrix"),
+    ],
+)
+@pytest.mark.parametrize("singular", [False, True])
+def test_single_lda(n, d, n_classes, path, singular, paths):
     X, y, Z, _ = gaussian(n, d, n_classes)
+    if singular:
+        X, y = np.r_[X, X[:1]], np.r_[y, y[0]]
+        X, Z = np.c_[X, X[:, 0]], np.c_[Z, Z[:, 0]]
     expected = reference.predict_proba([reference.fit_lda(X, y, n_classes)], Z, "posterior")
     np.testing.assert_allclose(LDA().fit(X, y).predict_proba(Z), expected, rtol=0, atol=1e-9)
+    paths.assert_took(path, "eigenvalues" if singular else "no eigenvalues")

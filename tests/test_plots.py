@@ -1,7 +1,6 @@
 """Plots draw what the estimators and results hold, and the report keeps users' names as text."""
 
 import base64
-import inspect
 import io
 import re
 from html.parser import HTMLParser
@@ -83,7 +82,7 @@ def test_weights_are_the_references(ripley, ax):
     weights, choices = bag.distance_weights(Z), bag.estimators_choices(Z)
     inside = np.flatnonzero(weights.sum(0))[:20]
     shares = (weights * choices).sum(0)[inside] / weights.sum(0)[inside]
-    expected = reference.predict_proba(members, Z[inside], "distance", None, box)[:, 1]
+    expected = reference.shares(members, Z[inside], "distance", None, box)[:, 1]
     np.testing.assert_allclose(shares, expected, atol=1e-9)
     shades = plots.weights(bag, X, y, member=3, ax=ax).collections[-1]
     assert shades.zmax == pytest.approx(weights[3].max(), rel=0.1)
@@ -158,20 +157,3 @@ def test_many_variables_pairs_its_cells_before_it_takes_the_spread():
     # Ten differences of 0 or 2 points, the same in every cell: t(9) × 1/3 = 0.75.
     lines = re.findall(r"^distance − vote +(.*)$", text, re.MULTILINE)
     assert " ".join(lines).split() == ["+1.00", "±", "0.75"] * 10
-
-
-def test_every_public_name_has_a_docstring():
-    def lacking(owner, names):
-        for name in names:
-            value = inspect.getattr_static(owner, name, None) or getattr(owner, name)
-            ours = getattr(value, "__module__", "").startswith("jaxbag") or isinstance(
-                value, property
-            )
-            if inspect.ismodule(value):
-                yield from lacking(value, getattr(value, "__all__", ()))
-            elif ours and not inspect.getdoc(getattr(owner, name)):
-                yield f"{owner.__name__}.{name}"
-            elif ours and inspect.isclass(value) and owner in (jaxbag, populations):
-                yield from lacking(value, [own for own in dir(value) if not own.startswith("_")])
-
-    assert not list(lacking(jaxbag, jaxbag.__all__))

@@ -50,12 +50,19 @@ def test_ill_conditioned_members_are_fitted_in_float64():
 
 
 def test_a_study_and_its_folder(ripley, tmp_path):
-    def run(precision, out=None):
-        methods = {"modified": Bagging(None, 5, 30, precision=precision)}
-        return Study(Holdout(*ripley), methods, repetitions=100).run(out, progress=False)
+    # Every member holds all rows, and the test rows lie a hair on their own side of its boundary.
+    X, y, _, _ = ripley
+    lda, truth = LDA().fit(X, y), np.arange(200) % 2
+    (first, second), along = lda.coef_[0], np.linspace(-1, 0.8, 200)
+    Z = np.c_[along, (2e-9 * (truth - 0.5) - lda.intercept_ - first * along) / second]
 
-    exact, narrow = run("float64", tmp_path).errors().error, run("float32").errors().error
-    assert np.abs(exact - narrow).max() <= 0.001 + 1e-12
+    def run(precision, out=None):
+        bag = Bagging(None, 5, bootstrap=False, rule="vote", precision=precision)
+        data = Holdout(X, y, np.r_[Z, Z + [0, 1e-4] * (truth[:, None] - 0.5)], np.tile(truth, 2))
+        return Study(data, {"bag": bag}, repetitions=2).run(out).summary().error.item()
+
+    assert run("float64", tmp_path) == 0
+    assert 0.1 < run("float32") < 0.4  # a toss at those rows, and right at the ones beside them
     with pytest.raises(ValueError, match="precision"):
         run("float32", tmp_path)
 

@@ -14,12 +14,11 @@ SHRINKAGE = pytest.mark.parametrize("shrinkage", [0, 0.3, "auto"])
 
 
 def answers(X, y, Z, indices, shrinkage):
-    """Probabilities from one LDA and from a bag under each rule, stacked."""
+    """One LDA's probabilities, and a bag's shares under each rule, stacked."""
     lda = LDA(shrinkage=shrinkage)
     bag = Bagging(lda).fit(X, y, indices=indices)
-    return np.array(
-        [model.predict_proba(Z) for model in (lda.fit(X, y), *map(bag.with_rule, RULES))]
-    )
+    shares = (bag.with_rule(rule).shares(Z) for rule in RULES)
+    return np.array([lda.fit(X, y).predict_proba(Z), *shares])
 
 
 def problem(shape, seed):

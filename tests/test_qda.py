@@ -26,13 +26,20 @@ VOTE, POSTERIOR, MAHALANOBIS, EUCLIDEAN = (COMBINATIONS[i] for i in (0, 2, 3, 5)
         pytest.param(QDA(shrinkage=0.2), (14, 90, 2), 14, 1.0, [MAHALANOBIS], id="wide"),
     ],
 )
-def test_bags_equal_the_reference(learner, shape, m, features, combinations):
+def test_bags_equal_the_reference(learner, shape, m, features, combinations, paths):
     X, y, Z, _ = gaussian(*shape, n_test=20)
     for domain in "data", None:
         indices = resamples(len(X), 7, m)
         assert_equals_twin(learner, X, y, Z, indices, combinations, domain, features)
         if len(combinations) == 1 and shape[1] < 90:
             break
+    paths.assert_took(
+        {2: "QDA's table", 3: "QDA's table", 9: "no QDA's table"}.get(
+            shape[1], "QDA in the span of the rows"
+        ),
+        "QDA's only rival" if shape[2] == 2 else "QDA's nearest rival",
+        "no screened",
+    )
 
 
 def test_collinear_flat_and_far_features_equal_the_reference():

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import psutil
@@ -75,6 +77,47 @@ def test_two_workers_give_the_same_errors_though_one_is_killed(
     monkeypatch.setattr(cluster, "_SECONDS_TO_CONNECT", 0.2)
     with pytest.raises(ConnectionError, match="No Dask scheduler answers"):
         cluster.connect(local.scheduler_address)
+
+
+def test_a_cluster_that_loses_its_last_worker_or_its_client_says_so(caplog, monkeypatch):
+    expected, compute, lost = run(), cluster._compute, threading.Event()
+    monkeypatch.setattr(cluster, "_SECONDS_BETWEEN_COUNTS", 0.05)
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "processes": False,
+        "protocol": "tcp",
+    }
+    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as local:
+
+        def rescue():
+            lost.wait(60)
+            local.scale(0)
+            for _ in range(400):
+                time.sleep(0.05)
+                if "has no worker" in caplog.text:
+                    break
+            local.scale(1)
+
+        def submit_once_deserted(function, *arguments, **options):
+            if function is compute and not lost.is_set():
+                lost.set()
+                while client.nthreads():
+                    time.sleep(0.01)
+            return submit(function, *arguments, **options)
+
+        with Client(local) as client:
+            submit, rescuer = client.submit, threading.Thread(target=rescue)
+            monkeypatch.setattr(client, "submit", submit_once_deserted)
+            rescuer.start()
+            assert_same(run(client=client), expected)
+            rescuer.join()
+            assert caplog.text.count("The Dask cluster has no worker") == 1
+
+            monkeypatch.setattr(Record, "enter", lambda *_: client.close())
+            for _ in "during the run", "before it":
+                with pytest.raises(ConnectionError, match="The Dask client is closed"):
+                    run(client=client, repetitions=6000)
 
 
 def small_blocks(jobs, seed, block_size):

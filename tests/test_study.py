@@ -3,9 +3,7 @@
 import os
 import signal
 import threading
-import time
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,18 +13,16 @@ from jaxbag import (
     LDA,
     QDA,
     Bagging,
-    FailedMembersWarning,
     Holdout,
     Logistic,
     Study,
     Tree,
-    functional,
     read_study,
     reference,
 )
 from jaxbag.study import engine
 from tests import small_study
-from tests.problems import COMBINATIONS, TWINS, A, gaussian
+from tests.problems import COMBINATIONS, TWINS, drawn, gaussian
 
 # Mean error in %, from 20,000 repetitions of an independent NumPy program, to about 0.0015.
 LONG_RUN = pd.DataFrame(
@@ -38,11 +34,6 @@ LONG_RUN = pd.DataFrame(
     index=[75, 100, 200],
     columns=["vote", "average", "posterior", "distance", "distance-manhattan"],
 )
-
-
-def drawn(seed, n, n_members, m, repetition):
-    with jax.enable_x64(True):
-        return np.asarray(functional.draw(seed, n, n_members, m, repetition))
 
 
 @pytest.fixture(scope="module")
@@ -88,17 +79,17 @@ def test_tables_follow_from_the_errors(chapters_result):
 
 @pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
 @pytest.mark.parametrize(
-    ("n", "d", "n_classes", "sizes", "curves"),
+    ("n", "d", "n_classes", "sizes", "curves", "path"),
     [
-        pytest.param(60, 2, 2, [9, 30], True, id="elementwise"),
-        pytest.param(60, 1, 2, [20], False, id="one feature"),
-        pytest.param(90, 3, 4, [50], False, id="few features, several classes"),
-        pytest.param(60, 8, 3, [12, 45], True, id="singular and regular"),
-        pytest.param(400, 50, 11, [400], False, id="large"),
-        pytest.param(30, 40, 2, [20], False, id="wide"),
+        pytest.param(60, 2, 2, [9, 30], True, "table lines", id="elementwise"),
+        pytest.param(60, 1, 2, [20], False, "table lines", id="one feature"),
+        pytest.param(90, 3, 4, [50], False, "sweeps", id="few features, several classes"),
+        pytest.param(60, 8, 3, [12, 45], True, "eigenvalues", id="singular and regular"),
+        pytest.param(400, 50, 11, [400], False, "table in tiles", id="large"),
+        pytest.param(30, 40, 2, [20], False, "own Gram matrix", id="wide"),
     ],
 )
-def test_errors_and_curves_equal_the_reference(n, d, n_classes, sizes, curves):
+def test_errors_and_curves_equal_the_reference(n, d, n_classes, sizes, curves, path, paths):
     # A study compiles fit and rule together, so XLA arranges them otherwise than for an estimator.
     X, y, Z, truth = gaussian(n, d, n_classes)
     box, bounds = (X.min(0) - 1, X.max(0) + 1), reference.bounding_box(X)
@@ -112,6 +103,7 @@ def test_errors_and_curves_equal_the_reference(n, d, n_classes, sizes, curves):
     }
     study = Study(Holdout(X, y, Z, truth), methods, {"max_samples": sizes}, 3, 9, curves)
     result = study.run(block_size=2)
+    paths.assert_took(path)
     for m in sizes:
         ensembles = [reference.fit_members(X, y, drawn(9, n, 7, m, r)) for r in range(3)]
         for name, (rule, metric, domain) in settings.items():
@@ -194,22 +186,6 @@ def test_rules_share_members_and_sizes_share_a_compilation(ripley, compilations,
     assert not result.compare("b", "same").difference.any()
 
 
-def test_failures_are_counted_and_never_scored():
-    X, y = A
-    study = Study(
-        Holdout(X, y, X + 0.1, y), {"bag": Bagging(None, 2, 3)}, repetitions=200, curves=True
-    )
-    with pytest.warns(FailedMembersWarning, match="'bag'"):
-        result = study.run()
-    usable = np.array([len(reference.fit_members(X, y, drawn(0, 6, 2, 3, r))) for r in range(200)])
-    row = result.summary().iloc[0]
-    assert 0 < row.failed == np.sum(usable == 0) == 200 - row.repetitions
-    assert row.failed_members == np.sum(2 - usable)
-    np.testing.assert_array_equal(result.errors().error.isna(), usable == 0)
-    assert row.error == pytest.approx(result.errors().error.mean())
-    assert row.error == result.curves().error.iloc[-1]
-
-
 def test_grid_values_appear_as_given(ripley):
     grid = {"max_samples": [25, 0.1], "metric": [None, "manhattan"], "n_estimators": [3]}
     result = Study(Holdout(*ripley), {"bag": Bagging()}, grid, repetitions=4, curves=True).run()
@@ -241,15 +217,6 @@ def test_ctrl_c_does_not_wait_for_blocks_under_way(ripley, monkeypatch):
     finally:
         release.set()
         signal.signal(signal.SIGINT, previous)
-
-
-def test_the_progress_bar_counts_repetitions(capsys, monkeypatch):
-    run_block = engine.run_block
-    monkeypatch.setattr(engine, "run_block", lambda *a: time.sleep(0.6) or run_block(*a))
-    small_study.study(20).run(block_size=small_study.BLOCK)
-    assert "/40 [" in capsys.readouterr().err
-    small_study.run(repetitions=20)
-    assert not capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -56,12 +56,16 @@ def test_trees_match_scikit_learns_where_no_splits_tie(n_classes, depth, least):
         pytest.param(Tree(3), (2100, 37, 2), 20, 1.0, [POSTERIOR], id="sparse, features in tiles"),
     ],
 )
-def test_bags_equal_the_reference(learner, shape, m, features, combinations):
+def test_bags_equal_the_reference(learner, shape, m, features, combinations, paths):
     X, y, Z, _ = gaussian(*shape)
     # With few values, splits tie, and test rows lie on thresholds.
     for rows, queries in (X, Z), (np.round(X) / 10, np.round(Z) / 10):
         indices = resamples(len(X), 7, m)
         assert_equals_twin(learner, rows, y, queries, indices, combinations, max_features=features)
+    paths.assert_took(
+        "running sums by class" if shape[2] <= 4 else "running sums by row",
+        "shared order" if 8 * m >= shape[0] else "no shared order",
+    )
 
 
 def test_a_resample_with_more_distinct_rows_than_a_bootstrap_has():

@@ -85,12 +85,18 @@ def _parser() -> argparse.ArgumentParser:
 def _heavy(name: str, options: argparse.Namespace) -> None:
     # On some processors XLA logs a false alarm for each compilation that it loads from disk.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Figures only go to files. A notebook's back end may not even be installed here.
+    os.environ.pop("MPLBACKEND", None)
     # The imports make many objects that all stay, so searching them for garbage only costs time.
     gc.disable()
     command = importlib.import_module(f"jaxbag.cli.{name}")
     gc.freeze()
     gc.enable()
-    command.run(options)
+    import matplotlib
+
+    # LaTeX may be missing, and would take users' names for commands.
+    with matplotlib.rc_context({"text.usetex": False}):
+        command.run(options)
 
 
 def _list(options: argparse.Namespace) -> None:

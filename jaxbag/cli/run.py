@@ -3,19 +3,17 @@
 import argparse
 import contextlib
 import logging
-import sys
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from jaxbag.cli import cache
+from jaxbag.cli import cache, own_files
 from jaxbag.files import study_file
 from jaxbag.report import outputs
 from jaxbag.study import cluster
 from jaxbag.study.result import Result
-from jaxbag.study.store import atomic
-from jaxbag.study.store.folder import DEFINITION, home
+from jaxbag.study.store.folder import home
 from jaxbag.study.study import Study
 
 _SUMMARY = "summary.csv"
@@ -31,14 +29,14 @@ def run(options: argparse.Namespace) -> None:
             setattr(study, key, getattr(options, key))
     study.about["repetitions"] = study.repetitions
     names, built_in = outputs.names(study), options.study in outputs.OWN_FINDINGS
-    _protect(folder, names, built_in)
+    own_files.check(folder, names)
     if not built_in:
         varied = f", varying {', '.join(study.grid)}" * bool(study.grid)
         design = f"{study.data!r}{varied}, with seed {study.seed}\n"
         print(*study.about["notes"], design, sep="\n", flush=True)
 
     with _client(options.scheduler) as client:
-        result = study.run(folder, client=client, progress=sys.stderr.isatty())
+        result = study.run(folder, client=client)
 
     text = outputs.text(result)
     if _sums_up_more(folder / _SUMMARY, result):
@@ -48,7 +46,7 @@ def run(options: argparse.Namespace) -> None:
         print(text, flush=True)
     finally:  # the files are written even if whatever reads the output has gone
         for name, content in outputs.files(result):
-            atomic.write(folder / name, content)
+            own_files.write(folder, name, content)
     print(f"\nWrote {', '.join(names)} to {folder}")
 
 
@@ -67,24 +65,11 @@ def _default_folder(options: argparse.Namespace, study: Study) -> Path:
     return Path("results", f"{Path(options.study).stem}{repetitions}{seed}")
 
 
-def _protect(folder: Path, names: list[str], by_name: bool) -> None:
-    """Refuse to replace files of unknown origin. A built-in study knows its own by sight."""
-    if (folder / DEFINITION).exists():
-        return
-    summary = folder / _SUMMARY
-    if by_name and summary.is_file() and summary.read_bytes().startswith(b"max_samples,"):
-        return
-    for path in filter(Path.exists, (folder / name for name in names)):
-        raise ValueError(
-            f"{path} is not from this study, and would be replaced. Move it, or choose another "
-            "folder with --out."
-        )
-
-
 def _sums_up_more(summary: Path, result: Result) -> bool:
     """Whether the file has the same lines as the result, from more repetitions."""
     with contextlib.suppress(OSError, ValueError, KeyError):
         earlier = pd.read_csv(summary)
-        more = (earlier["repetitions"] + earlier["failed"]).max() > result.repetitions
+        counted = earlier["repetitions"] + earlier["failed"] * result.leaves_failures_out
+        more = counted.max() > result.repetitions
         return more and len(earlier) == len(result.summary())
     return False

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jaxbag.core.domain import Box
-from jaxbag.core.precision import Precision
+from jaxbag.core.precision import FLOAT32, FLOAT64, Precision
 
 LARGEST_VALUE = 1e100
 """Features stay within this and its reciprocal in scale, so that no square leaves float64."""
@@ -50,6 +50,18 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
+def is_ours(definition: Any) -> bool:
+    """Whether jaxbag defines this class or function."""
+    return getattr(definition, "__module__", "").startswith("jaxbag.")
+
+
+def refuse_overrides(owner: object, names: Sequence[str], why: str) -> None:
+    """Raise a ``ValueError`` if the user has replaced one of these methods, which go uncalled."""
+    for name in names:
+        if hasattr(owner, name) and not is_ours(getattr(owner, name)):
+            raise ValueError(f"{type(owner).__name__} has a {name} of its own, but {why}")
+
+
 def check_flag(name: str, value: Any) -> bool:
     """``value`` as a ``bool``, or a ``ValueError``: the text "False" would count as true."""
     if not isinstance(value, bool | np.bool_):
@@ -62,6 +74,17 @@ def check_integer(name: str, value: Any, low: int, high: int) -> int:
     if not is_integer(value) or not low <= int(value) <= high:
         raise ValueError(f"{name} must be an integer from {low} to {high:,}, not {value!r}.")
     return int(value)
+
+
+def refuse_times(name: str, values: Any) -> None:
+    """NumPy would read dates and durations as counts of whatever unit each array is in."""
+    array = np.asarray(values)
+    kinds = set(map(type, array.flat)) if array.dtype == object else {array.dtype.type}
+    if kinds & {np.datetime64, np.timedelta64}:
+        raise ValueError(
+            f"{name} holds dates or durations. Convert them to numbers in one unit, as in "
+            "(dates - start) / np.timedelta64(1, 'D')."
+        )
 
 
 def check_values(name: str, X: np.ndarray, columns: Sequence[Any] | None = None) -> None:
@@ -114,15 +137,15 @@ def check_precision(
     name: Any, bounds: Box | None, columns: Sequence[Any] | None = None
 ) -> Precision:
     """The setting, or a ``ValueError`` if it is unknown or cannot hold data with these bounds."""
-    check_name("precision", name, [precision.value for precision in Precision])
-    if Precision(name) is Precision.FLOAT32 and bounds is not None:
+    check_name("precision", name, [FLOAT64.name, FLOAT32.name])
+    if Precision(name) == FLOAT32 and bounds is not None:
         ranges = np.asarray(bounds.high) - np.asarray(bounds.low)
         for column in np.flatnonzero(beyond_float32(ranges)):
             raise ValueError(
                 f"X varies by {ranges[column]:g} in {_column(column, columns)}, and float32 needs "
                 f"{1 / _FLOAT32_RANGE:g} to {_FLOAT32_RANGE:g}. Rescale it, or use 'float64'."
             )
-    return Precision(name)
+    return Precision(str(name))
 
 
 def _column(index: Any, columns: Sequence[Any] | None) -> str:
@@ -153,6 +176,8 @@ def check_domain(domain: Any, d: int) -> Any:
     """``"data"``, None, or a ``Box`` from a pair (low, high) of numbers or of d numbers each."""
     if domain is None or (isinstance(domain, str) and domain == "data"):
         return domain
+    for end in domain if np.iterable(domain) else ():
+        refuse_times("domain", end)
     try:
         pair = () if isinstance(domain, str) else domain
         low, high = (np.broadcast_to(np.asarray(end, float), d).copy() for end in pair)

@@ -4,12 +4,15 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import SHORT_AXIS, entry, slices, total
+from jaxbag.core.arithmetic import SHORT_AXIS, entry, larger, slices, smaller, stored, total
+from jaxbag.core.tiles import anywhere
 
 _Leader = tuple[Array, Array]
 
 TIE = 1e-10
 """Log odds this small are a tie, so that rounding does not decide a row on a boundary."""
+_LEAD = 1e-14
+"""The share by which a class that is raised ends above the others. It survives a logarithm."""
 FEW_CLASSES = 12
 """Up to this many, work on pairs of classes is written out in full."""
 
@@ -50,6 +53,36 @@ def shares(weights: Float[Array, "K n"]) -> Float[Array, "K n"]:
     """Each column divided by its sum."""
     # Given one divisor a column, XLA multiplies by its reciprocal, and 49 of 49 votes make 0.999….
     return weights / jnp.where(weights > 0, total(weights), 1.0)
+
+
+def won_by(probabilities: Float[Array, "K n"], choice: Int[Array, " n"]) -> Float[Array, "K n"]:
+    """The nearest probabilities, by least squares, of which the chosen class's is the largest.
+
+    The classes above it come down to a common level, and it gains what they lose.
+    """
+    probabilities = stored(probabilities)
+    chosen = indicators(choice, len(probabilities))
+
+    def level_above(level: Array) -> Array:
+        pooled = chosen | (probabilities > level)
+        return total(jnp.where(pooled, probabilities, 0.0)) / total(pooled.astype(float))
+
+    level = level_above(total(jnp.where(chosen, probabilities, 0.0)))
+    if len(probabilities) > 2:
+        level = lax.while_loop(
+            lambda levels: anywhere(levels[1] > levels[0]),
+            lambda levels: (levels[1], larger(level_above(levels[1]), levels[1])),
+            (jnp.zeros_like(level), level),
+        )[1]
+    lowered = smaller(probabilities, level * (1 - _LEAD))
+    moved = jnp.where(chosen, lowered + total(probabilities - lowered), lowered)
+    return jnp.where(choose(probabilities, tie=0.0) == choice, probabilities, moved)
+
+
+def with_exact_ties(scores: Float[Array, "K n"]) -> Float[Array, "K n"]:
+    """The scores with those that tie with the chosen class's made equal to it."""
+    scores = stored(scores)
+    return smaller(scores, total(jnp.where(indicators(choose(scores), len(scores)), scores, 0.0)))
 
 
 def indicators(y: Int[Array, " n"], n_classes: int) -> Bool[Array, "K n"]:

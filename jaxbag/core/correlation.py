@@ -20,6 +20,7 @@ from jaxbag.core import linalg
 from jaxbag.core.arithmetic import reciprocal
 from jaxbag.core.linalg import Solve
 from jaxbag.core.sample import ROUNDING, Sample
+from jaxbag.core.spread import COPIES_OF_A_CATEGORY
 
 RANK_TOLERANCE = 1e-8
 """Eigenvalues of a correlation matrix up to this count as 0. R's MASS draws the same line."""
@@ -124,7 +125,16 @@ class Correlation:
 
         amplification = jnp.maximum(matrix.diagonal(), 1) @ jnp.abs(inverse_diagonal)
         rank = jnp.where(shrinkage >= LEAST_SHRINKAGE, self.varies.sum(), spanned)
-        return Solver(solve, rank, amplification < MOST_AMPLIFICATION)
+        sure = amplification < MOST_AMPLIFICATION
+        if self.root is not None:
+            sure &= (rank == self.varies.sum()) | ~self._may_be_categories()
+        return Solver(solve, rank, sure)
+
+    def _may_be_categories(self) -> Bool[Array, ""]:
+        """Whether few distinct rows recur so often that their lack of spread could be real."""
+        weights = self.sample.weights
+        enough = jnp.maximum(COPIES_OF_A_CATEGORY * (weights > 0).sum(), self.varies.sum() + 2)
+        return weights.sum() >= enough
 
     def _filled(self, shrinkage: Array) -> tuple[Float[Array, "a a"], Int[Array, ""]]:
         """The shrunk matrix with its known null space filled in, and its highest possible rank."""

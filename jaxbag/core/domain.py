@@ -4,15 +4,22 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import MIDDLING_AXIS, SHORT_AXIS, least, reciprocal, slices, stored
 from jaxbag.core.gaps import smallest
-from jaxbag.core.sample import ROUNDING
+from jaxbag.core.precision import LARGEST_FLOAT32
+from jaxbag.core.sample import ROUNDING, gather
 
 FAR = 2.0**500
 """Stands for an infinite gap or scale. Unlike infinity, it gives 0 when multiplied by 0."""
 _LONG_LINE = 1024
+_FIRST_ROWS, _TILE = 16, 2**17
+
+
+def far(values: Array) -> float:
+    """What ``FAR`` is among these values, which may have been taken to float32."""
+    return FAR if values.dtype == jnp.float64 else LARGEST_FLOAT32
 
 
 class Box(NamedTuple):
@@ -24,9 +31,10 @@ class Box(NamedTuple):
 
 class Edges(NamedTuple):
     gaps: Float[Array, "d n"]
-    """From each row to the nearer end of each feature: 0 on or outside it."""
+    """From each row to each feature's nearer end: 0 on or outside it, and ``FAR`` without one."""
     per_nearest: Float[Array, " n"]
-    """1 over a row's smallest gap, and 0 on or outside the edge."""
+    """1 over a row's smallest gap: 0 on or outside the edge, and 1 if no feature has one."""
+    has_edge: Bool[Array, " d"]
 
     def nearest(self, units: Float[Array, " d"], plus: float) -> Float[Array, " n"]:
         """``plus`` and each row's smallest gap, each feature's times its entry in ``units``."""
@@ -39,6 +47,14 @@ class Queries(NamedTuple):
     Z: Float[Array, "d n"]
     edges: Edges | None
 
+    def take(self, rows: Int[Array, " m"]) -> "Queries":
+        """Some of the rows."""
+        edges = self.edges and self.edges._replace(
+            gaps=gather(self.edges.gaps, (..., rows)),
+            per_nearest=gather(self.edges.per_nearest, rows),
+        )
+        return Queries(gather(self.Z, (..., rows)), edges)
+
 
 def bounding_box(X: Any) -> Box:
     """The smallest box that holds every row. NumPy or JAX."""
@@ -50,18 +66,42 @@ def bounding_box(X: Any) -> Box:
     return Box(X.min(0), X.max(0))
 
 
+def has_inner_values(X: Any, bounds: Box) -> Any:
+    """Whether each feature has a value between its ends, beyond rounding. NumPy or JAX.
+
+    Only such a feature has an edge. With one or two values, every row would lie on it.
+    """
+    low, high = bounds
+    rounding = ROUNDING * X.__array_namespace__().maximum(abs(low), abs(high))
+
+    def among(rows: Any, columns: Any = slice(None)) -> Any:
+        return ((rows > (low + rounding)[columns]) & (rows < (high - rounding)[columns])).any(0)
+
+    if not isinstance(X, np.ndarray):
+        return among(X)
+    # The first few rows settle nearly every feature that has such a value.
+    found, step = among(X[:_FIRST_ROWS]), max(_TILE // X.shape[1], 1)
+    for start in range(_FIRST_ROWS, len(X), step):
+        if not len(open_ := np.flatnonzero(~found)):
+            break
+        found[open_] = among(X[start : start + step, open_], open_)
+    return found
+
+
 def queries(
-    X: Float[Array, "n d"], origin: Float[Array, " d"], bounds: Box, domain: Box | None
+    X: Float[Array, "n d"],
+    origin: Float[Array, " d"],
+    domain: Box | None,
+    has_edge: Bool[Array, " d"],
 ) -> Queries:
-    """Prepare rows for the rules. A feature that is constant within ``bounds`` has no edge."""
+    """Prepare rows for the rules."""
     # Transposed first, a few columns are copied once and not three times.
     rows = jnp.stack(slices(X, 1)) if X.shape[1] <= SHORT_AXIS else X.T
     Z = rows - origin[:, None]
     if domain is None:
         return Queries(Z, None)
-    size = jnp.maximum(jnp.abs(bounds.low), jnp.abs(bounds.high))
-    constant = bounds.high - bounds.low <= ROUNDING * size
     inside = jnp.maximum(jnp.minimum(rows - domain.low[:, None], domain.high[:, None] - rows), 0.0)
-    gaps = jnp.where(constant[:, None], FAR, inside)
+    gaps = jnp.where(has_edge[:, None], inside, FAR)
     gaps = gaps if len(gaps) <= SHORT_AXIS else stored(gaps)
-    return Queries(Z, Edges(gaps, reciprocal(least(gaps, written_out=MIDDLING_AXIS))))
+    nearest = least(gaps, written_out=MIDDLING_AXIS)
+    return Queries(Z, Edges(gaps, jnp.where(nearest < FAR, reciprocal(nearest), 1.0), has_edge))

@@ -17,7 +17,7 @@ from jaxtyping import Array, Float, Int
 from jaxbag.core.arithmetic import greatest, least, product, reciprocal, slices, total
 from jaxbag.core.classes import FEW_CLASSES, TIE, choose
 
-_APART_IN_FLOAT32 = 30
+_APART_IN_FLOAT32, _CANCELLATION_IN_FLOAT32 = 30, 1000
 
 
 class Lines(NamedTuple):
@@ -100,15 +100,15 @@ def distance(
     return choice, least(jnp.where(per_norm > 0, gaps * per_norm, jnp.inf))
 
 
-def signed_distance(boundary: Boundary, Z: Float[Array, "d n"]) -> Float[Array, " n"]:
-    """For two classes: how far each row lies past the ties, on the second's side."""
-    coef, (tie, offset) = boundary.lines.coef, slices(boundary.lines.intercept)
+def signed_distance(lines: Lines, Z: Float[Array, "d n"]) -> Float[Array, " n"]:
+    """For a two-class ``Boundary``'s lines: how far each row lies on the second's side of a tie."""
+    coef, (tie, offset) = lines.coef, slices(lines.intercept)
     return product(coef[1:], Z, offset - tie)[0]
 
 
 class LinearLearner:
     """A learner whose models have ``lines``, each feature's pooled ``spread``, and for each pair of
-    classes a ``separation``: √(w′Sw), or 0 if they have no boundary."""
+    classes ``norms``: √(w′Sw), or 0 if they have no boundary."""
 
     metrics: ClassVar[tuple[str, ...]] = ("mahalanobis", "manhattan", "euclidean")
 
@@ -117,13 +117,16 @@ class LinearLearner:
 
     def bears_float32(self, model: Any) -> Array:
         # A third class Δ away puts Δ²/2 into the scores of two that may be close.
-        return (model.separation.max() < _APART_IN_FLOAT32) | (len(model.counts) == 2)
+        near = (model.norms.max() < _APART_IN_FLOAT32) | (len(model.counts) == 2)
+        # Along a thin direction, a score is a small difference of large terms.
+        terms = total(jnp.abs(model.lines.coef) * model.spread, axis=1).max()
+        return near & (terms < _CANCELLATION_IN_FLOAT32 * jnp.maximum(model.norms.max(), 1))
 
     def lines(self, model: Any) -> Lines:
         return model.lines
 
     def boundary(self, model: Any, metric: str) -> Boundary:
-        norms = model.separation
+        norms = model.norms
         if metric != "mahalanobis":
             norms = jnp.where(norms > 0, dual_norms(model.lines.coef, metric), 0.0)
         return boundary(model.lines, norms)

@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float
 from jaxbag.core import gram, linalg, moments
 from jaxbag.core.arithmetic import every, reciprocal, total
 from jaxbag.core.correlation import (
+    LEAST_SHRINKAGE,
     MOST_AMPLIFICATION,
     Correlation,
     Solver,
@@ -21,7 +22,9 @@ from jaxbag.core.correlation import (
     ledoit_wolf,
 )
 from jaxbag.core.costs import Task
+from jaxbag.core.directions import Redundancy
 from jaxbag.core.sample import Layout, Resample, Sample
+from jaxbag.core.spread import Spread, degrees_of_freedom
 
 _MOST_CANCELLATION = 1000
 """A scatter cancelled from sums at most this much larger is nearly as good as one from rows."""
@@ -58,23 +61,26 @@ def of_resamples(sample: Sample, layout: Layout, shrinkage: Any) -> Callable[[Re
         return lambda resample: _from_gram(rows, sample, resample, shrinkage)
     narrow = layout.narrow and shrinkage is not None
     table = moments.Resampled(sample, layout.rows, narrow=narrow)
-    return lambda resample: _from_table(table, resample, shrinkage, layout.collinear)
+    redundancy = Redundancy(sample) if layout.collinear else None
+    return lambda resample: _from_table(table, resample, shrinkage, redundancy)
 
 
 def _from_table(
-    table: moments.Resampled, resample: Resample, shrinkage: Any, collinear: bool
+    table: moments.Resampled, resample: Resample, shrinkage: Any, redundancy: Redundancy | None
 ) -> Pooled:
     counts, means, scatter, squares = table.moments(resample)
     within, varies = scatter.diagonal(), squares > 0
     scales = reciprocal(jnp.sqrt(within))
     correlation, sure = scatter * scales * scales[:, None], jnp.asarray(True)
-    if collinear or shrinkage is None:
+    if redundancy is not None or shrinkage is None:
         sure = every(squares <= _CAREFUL_CANCELLATION * within)
     if shrinkage is None:
         fourth = table.fourth_powers(resample, means, scales)
         shrinkage = ledoit_wolf(correlation, fourth, counts.sum(), varies)
 
-    if collinear:
+    if redundancy is not None:
+        spread = Spread(jnp.sqrt(within * reciprocal(degrees_of_freedom(counts))), ~varies)
+        sure &= (shrinkage >= LEAST_SHRINKAGE) | redundancy.explains(correlation, spread)
         solver = _unscaled(Solver(*by_eigenvalues(correlation, varies, shrinkage), sure), scales)
     else:
         diagonal = np.eye(len(within), dtype=bool)

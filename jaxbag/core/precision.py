@@ -1,7 +1,7 @@
 """float32 for the passes over rows, which some GPUs do 32 or 64 times as fast as float64."""
 
 from collections.abc import Callable
-from enum import Enum
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,13 +13,18 @@ from jaxtyping import Array
 from jaxbag.core.arithmetic import Tree
 from jaxbag.core.tiles import anywhere
 
-_LARGEST = 2.0**60
+LARGEST_FLOAT32 = 2.0**60
 
 
 @jax.tree_util.register_static
-class Precision(Enum):
-    FLOAT64 = "float64"
-    FLOAT32 = "float32"
+@dataclass(frozen=True)
+class Precision:
+    """What the user allows. It is no enum, since skops could not load a model that held one."""
+
+    name: str
+
+
+FLOAT64, FLOAT32 = Precision("float64"), Precision("float32")
 
 
 def in_float32_unless(unsafe: Array, compute: Callable[[Callable[[Any], Any]], Tree]) -> Tree:
@@ -38,6 +43,8 @@ def _narrowed(tree: Tree) -> Tree:
     def narrow(leaf: Any) -> Any:
         if leaf.dtype != jnp.float64:
             return leaf
-        return jnp.where(jnp.isinf(leaf), leaf, leaf.clip(-_LARGEST, _LARGEST)).astype(jnp.float32)
+        return jnp.where(
+            jnp.isinf(leaf), leaf, leaf.clip(-LARGEST_FLOAT32, LARGEST_FLOAT32)
+        ).astype(jnp.float32)
 
     return jax.tree.map(narrow, tree)

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import slices
+from jaxbag.core.checks import is_ours, refuse_overrides
 from jaxbag.core.classes import TIE, shares
 from jaxbag.core.costs import Costs, QueryCosts, Task
 from jaxbag.core.domain import Queries
@@ -45,6 +46,14 @@ class HasShortcut(Protocol):
 
     def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], Model]:
         """A quicker ``fit(sample.take(resample))``. Where it answers ``UNSURE``, that is called."""
+
+
+@runtime_checkable
+class HasQuickFit(Protocol):
+    """A learner that can fit most samples without the safeguards that few need."""
+
+    def quick_fit(self, sample: Sample) -> Model:
+        """A quicker ``fit``. Where it answers ``UNSURE``, that is called."""
 
 
 @runtime_checkable
@@ -122,6 +131,10 @@ def check_learner(learner: Any, n_classes: int) -> None:
             "learner must be a pytree with fit and scores, such as functional.LinearDiscriminant() "
             f"or a dataclass under @jax.tree_util.register_dataclass, not {learner!r}."
         )
+    for name, twin in ("fit", "shortcut"), ("scores", "distance"):
+        if is_ours(getattr(learner, twin, None)):
+            why = f"its {twin} would not call it. Write a learner that does not inherit jaxbag's."
+            refuse_overrides(learner, [name], why)
     if hasattr(learner, "check"):
         learner.check(n_classes)
 
@@ -137,6 +150,9 @@ class Rule(ABC):
     """Evidence that differs by no more than this is a tie."""
     needs: ClassVar[type] = object
     """What it asks of a learner beyond scores, such as ``HasLines``."""
+    counts_votes: ClassVar[bool] = False
+    """Whether its shares are those of votes, which are no probabilities: stable members agree, so
+    nearly all are 0 or 1. The bag's probabilities are then its members' mean posterior."""
     bears_float32: ClassVar[bool] = False
     """Whether its terms may be computed from float32, where the user and the learner allow it."""
 

@@ -36,21 +36,21 @@ class Residuals:
         self._shifts = sums * reciprocal(self.counts)[:, None]
         self.means = self._anchors + self._shifts
 
-    def root(self, rows: Sample) -> Float[Array, "n d"]:
+    def root(self, rows: Sample, columns: Array | None = None) -> Float[Array, "n d"]:
         """These rows' residuals, weighted so that root′ root is their scatter."""
-        return (self._shifted(rows) - gather(self._shifts, rows.y)) * jnp.sqrt(rows.weights)[
-            :, None
-        ]
+        residuals = self._shifted(rows) - gather(self._shifts, rows.y)
+        root = residuals * jnp.sqrt(rows.weights)[:, None]
+        return root if columns is None else root @ columns
 
-    def scatter(self) -> Float[Array, "d d"]:
-        """Σ w (x − μ)(x − μ)′."""
-        return _add_up(self._sample, lambda tile: (root := self.root(tile)).T @ root)
+    def scatter(self, columns: Array | None = None) -> Float[Array, "d d"]:
+        """Σ w (x − μ)(x − μ)′, of the features or of these combinations of them."""
+        return _add_up(self._sample, lambda tile: (root := self.root(tile, columns)).T @ root)
 
-    def scatters(self) -> Float[Array, "K d d"]:
+    def scatters(self, columns: Array | None = None) -> Float[Array, "K d d"]:
         """Each class's own, at the cost of K pooled ones."""
 
         def in_tile(tile: Sample) -> Array:
-            root = stored(self.root(tile))
+            root = stored(self.root(tile, columns))
             own = indicators(tile.y, tile.n_classes)[..., None]
             return jnp.stack([jnp.where(rows, root, 0.0).T @ root for rows in slices(own)])
 

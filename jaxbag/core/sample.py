@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import packed
-from jaxbag.core.precision import Precision
+from jaxbag.core.precision import FLOAT32, FLOAT64, Precision
 from jaxbag.core.tiles import one_at_a_time, sum_tiles
 
 ROUNDING = 4 * 2.0**-52
@@ -34,13 +34,13 @@ class Layout:
     """Whether more than a very few hold too few distinct rows for a regular covariance."""
     collinear: bool = False
     """Whether the covariance is known to be singular however many rows there are."""
-    precision: Precision = Precision.FLOAT64
+    precision: Precision = FLOAT64
     """That which the user allows for sums over rows."""
 
     @property
     def narrow(self) -> bool:
         """Whether to take float32. It could not tell collinear features from correlated ones."""
-        return self.precision is Precision.FLOAT32 and not self.collinear
+        return self.precision == FLOAT32 and not self.collinear
 
 
 class Resample(NamedTuple):
@@ -79,6 +79,10 @@ class Sample:
     order: Int[Array, "d n"] | None = None
     """Where it is known, each feature's rows from its least value up. Those without weight may
     stand anywhere."""
+    whole: "Sample | None" = None
+    """The training set, if this is a resample of it."""
+    features: Int[Array, " d"] | None = None
+    """Which of that set's features these are. None stands for all."""
 
     def reweighted(self, resample: Resample) -> "Sample":
         """The resample as weights on the same rows, which members can then share."""
@@ -122,11 +126,12 @@ class Sample:
     def _select(self, rows: Array, times: Array | int, features: Array | None) -> "Sample":
         y, weights = gather(self.y, rows), gather(self.weights, rows) * times
         if features is None:
-            return Sample(gather(self.X, rows), y, weights, self.origin, self.n_classes)
+            return Sample(gather(self.X, rows), y, weights, self.origin, self.n_classes, whole=self)
         real = features < len(self.origin)
         columns = jnp.where(real, features, 0)
         X = jnp.where(real, gather(self.X, (rows[:, None], columns)), 0.0)
-        return Sample(X, y, weights, gather(self.origin, columns), self.n_classes)
+        origin = gather(self.origin, columns)
+        return Sample(X, y, weights, origin, self.n_classes, whole=self, features=columns)
 
 
 def origin_for(X: Any, rows: np.ndarray) -> Any:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbag.core.checks import is_number, is_traced
+from jaxbag.core.checks import check_name, is_number, is_traced
 
 _SUM_TOLERANCE = 1e-5
 
@@ -24,6 +24,14 @@ def check_number(name: str, value: Any, low: float, high: float, also: str = "")
 def in_range(value: Any, low: float, high: float) -> Any:
     """Whether a checked, possibly traced, number is in range."""
     return (value >= low) & (value <= high)
+
+
+def spelt_out(priors: Any, count: int) -> Any:
+    """``"uniform"`` as so many equal priors. Whatever is not a word is as it was."""
+    if not isinstance(priors, str):
+        return priors
+    check_name("priors, if not a number for each class:", priors, ["uniform"])
+    return np.full(count, 1 / count)
 
 
 def check_priors(priors: Any, count: int, name: str = "priors", what: str = "classes") -> None:

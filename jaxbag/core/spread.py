@@ -3,16 +3,21 @@
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import greatest, reciprocal, total
-from jaxbag.core.sample import ROUNDING, Sample
+from jaxbag.core.residuals import Residuals
+from jaxbag.core.sample import ROUNDING, Sample, gather
 from jaxbag.core.status import Status
+from jaxbag.core.tiles import anywhere
 
 VARIANCE_FLOOR = 1e-8
 """The share of its total variance given to a feature that varies between classes only."""
 FLOORS_APART = 1e5
 """Such features together put no two classes further apart than this."""
+COPIES_OF_A_CATEGORY = 2
+"""Rows that recur so often, on average, are no mere copies: a bootstrap makes 1.6 of each."""
 SAME_MEAN = 1e-10
 """Class means within this Mahalanobis distance coincide: any boundary would be rounding noise."""
 
@@ -29,13 +34,51 @@ def floored(
 ) -> Spread:
     """The spread to use, given each feature's standard deviation ``within`` classes."""
     noise, gaps = rounding_noise(sample, counts, means), contrasts(counts, means)
-    shares, ranges, flat = counts * reciprocal(counts.sum()), jnp.ptp(gaps, axis=0), within <= noise
-    separates = flat & (ranges > noise)
-    floors = jnp.sqrt(VARIANCE_FLOOR * shares @ (gaps - shares @ gaps) ** 2)
-    least = ranges * jnp.sqrt(separates.sum()) / FLOORS_APART
-    return Spread(
-        jnp.where(flat, jnp.where(separates, jnp.maximum(floors, least), 0), within), flat
-    )
+    flat = within <= noise
+    separates = flat & (jnp.ptp(gaps, axis=0) > noise)
+    return Spread(jnp.where(flat, floors(counts, gaps, separates), within), flat)
+
+
+def floors(
+    counts: Float[Array, " K"], gaps: Float[Array, "K d"], separates: Bool[Array, " d"]
+) -> Float[Array, " d"]:
+    """The spread to give each feature that ``separates`` classes without any, and 0 elsewhere."""
+    least = jnp.ptp(gaps, axis=0) * jnp.sqrt(separates.sum()) / FLOORS_APART
+    return jnp.where(separates, jnp.maximum(VARIANCE_FLOOR**0.5 * _between(counts, gaps), least), 0)
+
+
+def for_distances(
+    sample: Sample, counts: Float[Array, " K"], means: Float[Array, "K d"], spread: Spread
+) -> Float[Array, " d"]:
+    """Each feature's unit of Mahalanobis distance. A floor is a device, and must not be one.
+
+    In its place stands the whole training set's spread within classes or, failing that, between.
+    """
+    has_floor = spread.flat & (spread.values > 0)
+    if sample.whole is None:
+        return jnp.where(has_floor, _between(counts, contrasts(counts, means)), spread.values)
+    whole = sample.whole
+
+    def of_whole() -> Array:
+        return for_distances(whole, *in_two_passes(whole))
+
+    units = lax.cond(anywhere(has_floor), of_whole, lambda: jnp.zeros(len(whole.origin)))
+    units = units if sample.features is None else gather(units, sample.features)
+    return jnp.where(has_floor, units, spread.values)
+
+
+def in_two_passes(sample: Sample) -> tuple[Float[Array, " K"], Float[Array, "K d"], Spread]:
+    """The sample's class counts, class means and spread."""
+    residuals = Residuals(sample)
+    counts, means = residuals.counts, residuals.means
+    within = jnp.sqrt(residuals.squares() * reciprocal(degrees_of_freedom(counts)))
+    return counts, means, floored(sample, counts, means, within)
+
+
+def _between(counts: Float[Array, " K"], gaps: Float[Array, "K d"]) -> Float[Array, " d"]:
+    """The standard deviation of the class means."""
+    shares = counts * reciprocal(counts.sum())
+    return jnp.sqrt(shares @ (gaps - shares @ gaps) ** 2)
 
 
 def rounding_noise(

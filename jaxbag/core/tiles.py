@@ -50,9 +50,17 @@ def joined(tree: Tree, length: int) -> Tree:
     return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[:length], tree)
 
 
-def one_at_a_time(function: Callable[..., Tree], *arguments: Any) -> Tree:
-    """``function(*arguments)``, which a CPU computes in a loop under ``vmap``, not as one batch."""
-    return lax.platform_dependent(*arguments, cpu=sequential_vmap(function), default=function)
+def one_at_a_time(function: Callable[..., Tree], *arrays: Any, **options: Any) -> Tree:
+    """``function(*arrays, **options)``, which a CPU computes in a loop under ``vmap``.
+
+    Give static settings, such as ``full_matrices=False``, by keyword.
+    """
+
+    # JAX would trace the function's own defaults too, and factorisations need theirs static.
+    def call(*arrays: Any) -> Tree:
+        return function(*arrays, **options)
+
+    return lax.platform_dependent(*arrays, cpu=sequential_vmap(call), default=call)
 
 
 @custom_vmap

@@ -3,33 +3,30 @@
 Its own threads spin between the many small factorisations, which can double the time of a fit.
 """
 
+import contextlib
+import functools
 import threading
-from typing import Any
+from collections.abc import Iterator
 
 import scipy.linalg  # noqa: F401  # jaxlib calls SciPy's LAPACK, which must be loaded to be found
 from threadpoolctl import ThreadpoolController
 
-
-class _Limit:
-    """The limit is the whole process's, so the last of several threads to leave lifts it."""
-
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-        self._libraries: Any = None
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._libraries is None:
-                self._libraries = ThreadpoolController().select(user_api="blas")
-            if not self._users:
-                self._limit = self._libraries.limit(limits=1)
-            self._users += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
+_LIMITED = threading.Lock()
 
 
-one_thread_a_call = _Limit()
+@contextlib.contextmanager
+def one_thread_a_call() -> Iterator[None]:
+    """The limit is the whole process's, and only the thread that set it can lift it.
+
+    So the first thread to come sets and lifts it, and the others leave it alone meanwhile.
+    """
+    with contextlib.ExitStack() as stack:
+        if _LIMITED.acquire(blocking=False):
+            stack.callback(_LIMITED.release)
+            stack.enter_context(_libraries().limit(limits=1))
+        yield
+
+
+@functools.cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
-from jaxbag.core.classes import choose
+from jaxbag.core.arithmetic import stored
+from jaxbag.core.classes import choose, won_by
 from jaxbag.core.domain import Box, Queries, queries
-from jaxbag.core.precision import Precision, in_float32_unless
+from jaxbag.core.precision import FLOAT32, FLOAT64, Precision, in_float32_unless
 from jaxbag.core.protocols import (
     HasBoundary,
     HasCeiling,
@@ -23,6 +24,7 @@ from jaxbag.core.protocols import (
 from jaxbag.core.sample import sorts_values
 from jaxbag.ensemble import screening, summing
 from jaxbag.ensemble.sizes import Scoring, to_classify
+from jaxbag.rules.posterior import Posterior
 
 
 class Ensemble(NamedTuple):
@@ -34,14 +36,16 @@ class Ensemble(NamedTuple):
     origin: Float[Array, " d"]
     bounds: Box
     """The training set's bounding box."""
+    has_edge: Bool[Array, " d"]
+    """Whether each feature took more than two values there."""
     size: Any = None
     """How many of the models are members. The rest, padding, cost no time. None stands for all."""
     constants: Any = None
     """Those of the rule that is to be applied, where they are too slow to make for every call."""
-    precision: Precision = Precision.FLOAT64
+    precision: Precision = FLOAT64
 
     def queries(self, X: Float[Array, "n d"], domain: Box | None) -> Queries:
-        return queries(X, self.origin, self.bounds, domain)
+        return queries(X, self.origin, domain, self.has_edge)
 
     def scoring(self, rule: Rule | None = None) -> Scoring:
         """The memory that classifying takes, under a rule or by the scores alone."""
@@ -55,6 +59,7 @@ class OutOfBag(NamedTuple):
     """What the members that never saw a training row say about it."""
 
     probabilities: Float[Array, "n K"]
+    shares: Float[Array, "n K"]
     choices: Int[Array, " n"]
     n_members: Int[Array, " n"]
 
@@ -85,19 +90,28 @@ class Committee:
         if self._prepared:
             given = ensemble.constants
             self._members = self._constants(models) if given is None else given
-        allowed = ensemble.precision is Precision.FLOAT32 and not scoring.loops
+        allowed = ensemble.precision == FLOAT32 and not scoring.loops
         self._narrow = allowed and rule.bears_float32 and isinstance(self._learner, HasFloat32)
 
-    def probabilities(self, queries: Queries) -> Float[Array, "K n"]:
-        """Each class's probability at each row."""
+    def shares(self, queries: Queries) -> Float[Array, "K n"]:
+        """Each class's share of the rule's evidence at each row."""
         return self._rule.probabilities(self._evidence(queries), self.admitted.sum())
 
+    def probabilities(self, queries: Queries) -> Float[Array, "K n"]:
+        """Each class's probability at each row. That of the class chosen is the largest."""
+        return won_by(*self._probabilities_and_choices(queries))
+
     def log_probabilities(self, queries: Queries) -> Float[Array, "K n"]:
-        """Their logarithms, which under some rules survive where they underflow."""
-        if not isinstance(self._rule, HasLogTerm):
-            return self._rule.log_probabilities(self._evidence(queries), self.admitted.sum())
-        sums, _ = self._add_up(self._rule.log_term, queries, fold=summing.LOG_SUM)
-        return jax.nn.log_softmax(sums, axis=0)
+        """Their logarithms, which under the built-in rules survive where they underflow."""
+        source = self._posterior() if self._rule.counts_votes else self
+        if isinstance(source._rule, HasLogTerm):
+            sums, _ = source._add_up(source._rule.log_term, queries, fold=summing.LOG_SUM)
+            logarithms = jax.nn.log_softmax(sums, axis=0)
+        else:
+            logarithms = self._rule.log_probabilities(self._evidence(queries), self.admitted.sum())
+        own = stored(jnp.exp(logarithms))
+        moved = won_by(own, self.choices(queries))
+        return jnp.where(moved == own, logarithms, jnp.log(moved))
 
     def choices(self, queries: Queries) -> Int[Array, " n"]:
         """The class chosen at each row."""
@@ -117,6 +131,12 @@ class Committee:
 
     def out_of_bag(self, queries: Queries, in_bag: UInt8[Array, "B n/8"]) -> OutOfBag:
         """The rule over those members alone whose bit for a row is 0."""
+        shares, choices, n_members = self._left_out(queries, in_bag)
+        own = self._posterior()._left_out(queries, in_bag)[0] if self._rule.counts_votes else shares
+        return OutOfBag(won_by(own, choices).T, shares.T, choices, n_members)
+
+    def _left_out(self, queries: Queries, in_bag: Array) -> tuple[Array, Array, Array]:
+        """The shares, choices and number of the members that did not draw each row."""
 
         def term(learner: Learner, constants: Any, queries: Queries, bits: Array) -> Array:
             evidence = self._rule.evidence(self._rule.term(learner, constants, queries), queries)
@@ -126,7 +146,23 @@ class Committee:
         sums, _ = self._add_up(term, queries, extra=(in_bag,))
         evidence, n_members = sums[:-1], sums[-1].astype(int)
         shares = self._rule.probabilities(evidence, n_members)
-        return OutOfBag(shares.T, choose(evidence, self._rule.tie), n_members)
+        return shares, choose(evidence, self._rule.tie), n_members
+
+    def _probabilities_and_choices(self, queries: Queries) -> tuple[Array, Array]:
+        if self._rule.counts_votes:
+            return self._posterior().shares(queries), self.choices(queries)
+        evidence = self._evidence(queries)
+        shares = self._rule.probabilities(evidence, self.admitted.sum())
+        return shares, choose(evidence, self._rule.tie)
+
+    def _posterior(self) -> "Committee":
+        """The same members, under the mean posterior."""
+        other = self._under(Posterior())
+        other.admitted = self.admitted
+        return other
+
+    def _under(self, rule: Rule) -> "Committee":
+        return Committee(rule, self._ensemble._replace(constants=None), self._present)
 
     @property
     def _deciding_term(self) -> Callable[..., Array]:
@@ -146,7 +182,7 @@ class Committee:
 
     def _screened(self, queries: Queries, rank: bool) -> Float[Array, "K n"]:
         rule = cast(HasCeiling, self._rule)
-        bound = Committee(rule.ceiling(), self._ensemble._replace(constants=None), self._present)
+        bound = self._under(rule.ceiling())
         return screening.screened(self._of_part, bound._of_part, rule.is_exact, queries, rank)
 
     def _of_part(self, queries: Queries, part: summing.Part) -> Float[Array, "K n"]:

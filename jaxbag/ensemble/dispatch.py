@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from jaxbag import forks
 from jaxbag.core.arithmetic import Tree
 from jaxbag.core.checks import is_traced
 from jaxbag.ensemble.compiling import Turn
@@ -19,16 +20,17 @@ _ALIGNMENT = 64
 _WORTH_PLACING = 2**20
 """A call copies fewer bytes than this sooner than ``device_put`` returns."""
 _TURN = Turn()
-_KEEP_BARRIERS = "cse_barrier_expander"
-"""In JAX 0.10 this pass drops optimisation barriers before the fusion that they are for."""
+_SKIPPED = ["cse_barrier_expander"] if jax.__version_info__ < (0, 11) else []
+"""In JAX 0.10 this pass drops optimisation barriers before the fusion that they are for. Without
+it, 0.12.0 aborts the interpreter."""
 _COMPILER_OPTIONS: dict[str, dict[str, Any]] = {
     # By default XLA uses half of an AVX-512 register.
-    "cpu": {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": _KEEP_BARRIERS},
+    "cpu": {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": ",".join(_SKIPPED)},
     # Autotuning can take minutes, and which kernel wins it changes the rounding between runs.
     "gpu": {"xla_gpu_autotune_level": 0},
 }
 _ONE_CORE = {
-    "xla_disable_hlo_passes": f"{_KEEP_BARRIERS},cpu-parallel-task-assigner",
+    "xla_disable_hlo_passes": ",".join([*_SKIPPED, "cpu-parallel-task-assigner"]),
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
 # XLA's older emitters take three fifths of the time. From JAX 0.11 a kernel cannot choose them.
@@ -38,6 +40,7 @@ _HASTE = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11
 @contextlib.contextmanager
 def engine_settings() -> Iterator[None]:
     """The JAX settings that the kernels are written for, on this thread alone."""
+    forks.check()
     with (
         jax.enable_x64(True),
         jax.numpy_rank_promotion("allow"),

@@ -5,6 +5,8 @@ members at a time.
 """
 
 from collections.abc import Callable
+from functools import partial
+from typing import cast
 
 import jax
 import jax.numpy as jnp
@@ -12,10 +14,10 @@ from jax import lax
 from jaxtyping import Array
 
 from jaxbag.core.costs import Task
-from jaxbag.core.protocols import HasShortcut, HasSubsets, Learner, Model
+from jaxbag.core.protocols import HasQuickFit, HasShortcut, HasSubsets, Learner, Model
 from jaxbag.core.sample import Layout, Resample, Sample
 from jaxbag.core.status import Status
-from jaxbag.core.tiles import tiled
+from jaxbag.core.tiles import anywhere, tiled
 from jaxbag.ensemble import layouts, sizes
 
 _REFIT_STEPS, _REFIT_OPERATIONS = 16, 2**21
@@ -59,9 +61,21 @@ def refit_unsure(
     return lax.while_loop(lambda models: (models.status == Status.UNSURE).any(), refit_some, models)
 
 
-def fit_whole(learner: Learner, sample: Sample) -> Model:
-    """The model of the sample itself, as an ensemble of one."""
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], learner.fit(sample))
+def fit_whole(learner: Learner, sample: Sample, careful: bool) -> Model:
+    """The sample's own model, as an ensemble of one. Unless ``careful``, it may be ``UNSURE``."""
+    quick = isinstance(learner, HasQuickFit) and not careful
+    model = cast(HasQuickFit, learner).quick_fit(sample) if quick else learner.fit(sample)
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], model)
+
+
+def refit_whole(learner: Learner, sample: Sample, models: Model) -> Model:
+    """That ensemble, from the careful fit if it is ``UNSURE``."""
+    unsure = models.status[0] == Status.UNSURE
+
+    def refitted() -> Model:
+        return jax.tree.map(partial(jnp.where, unsure), fit_whole(learner, sample, True), models)
+
+    return lax.cond(anywhere(unsure), refitted, lambda: models)
 
 
 def _map(

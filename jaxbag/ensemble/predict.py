@@ -23,10 +23,17 @@ def probabilities(
     return _in_tiles(Committee(rule, ensemble).probabilities, ensemble, domain, X)
 
 
+def shares(
+    rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
+) -> Float[Array, "n K"]:
+    """Each class's share of the votes or weights."""
+    return _in_tiles(Committee(rule, ensemble).shares, ensemble, domain, X)
+
+
 def log_probabilities(
     rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
 ) -> Float[Array, "n K"]:
-    """Their logarithms."""
+    """The logarithms of the probabilities."""
     return _in_tiles(Committee(rule, ensemble).log_probabilities, ensemble, domain, X)
 
 

@@ -6,7 +6,6 @@ part some rows are settled, whatever the others add. The rest are packed into ti
 
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
@@ -44,8 +43,7 @@ def screened(
 
         def fill(tile: Array, sums: Sums) -> Sums:
             some = lax.dynamic_slice_in_dim(rows, tile * size, size).clip(max=n - 1)
-            rows_of_tile, so_far = jax.tree.map(lambda a: gather(a, (..., some)), (queries, known))
-            own = terms(rows_of_tile, Part(part, _PARTS, so_far))
+            own = terms(queries.take(some), Part(part, _PARTS, gather(known, (..., some))))
             return lax.dynamic_update_slice_in_dim(sums, own, tile * size, 1)
 
         start = jnp.zeros((len(known), size * _TILES))

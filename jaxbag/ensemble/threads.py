@@ -1,7 +1,6 @@
 """Sharing calls of a kernel between threads, so that all cores work and Ctrl-C is heard."""
 
 import functools
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -10,6 +9,8 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from jaxbag import forks
+from jaxbag.ensemble import machine
 from jaxbag.ensemble.sizes import platform
 
 Item = TypeVar("Item")
@@ -20,10 +21,7 @@ _MOST_THREADS = 32
 
 def n_threads() -> int:
     """How many calls to keep in flight. XLA leaves cores idle while it runs one small kernel."""
-    if platform() != "cpu":
-        return 2
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)
+    return min(machine.cores(), _MOST_THREADS) if platform() == "cpu" else 2
 
 
 def run_all(
@@ -49,6 +47,7 @@ def in_threads(
 
     The caller only waits, so Ctrl-C reaches it at once, even in the middle of a compilation.
     """
+    forks.check()
     device = jax.config.jax_default_device  # type: ignore[attr-defined]
 
     def work(item: Item) -> Outcome:

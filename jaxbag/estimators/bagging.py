@@ -18,7 +18,7 @@ from jaxbag.ensemble import predict
 from jaxbag.ensemble.combine import Ensemble, constants_of
 from jaxbag.ensemble.dispatch import kernel
 from jaxbag.estimators import batches, fitting, memory, out_of_bag, planning, validation
-from jaxbag.estimators.base import SingleEstimator, checked_learner
+from jaxbag.estimators.base import SingleEstimator, checked_learner, refuse_own_methods
 from jaxbag.estimators.failures import usable_members, warn_of_endings, warn_of_failures
 from jaxbag.estimators.fitted_members import FittedMembers
 from jaxbag.estimators.lda import LDA
@@ -28,6 +28,8 @@ from jaxbag.rules import rule_for
 from jaxbag.rules.average import Average
 
 MOST_MEMBERS = 1_000_000
+MOST_DRAWS = 10**12
+"""The limit on members × rows in a resample. So many take hours."""
 _BRIEF = 2**19
 
 
@@ -48,8 +50,8 @@ class Bagging(FittedMembers):
     Args:
         estimator: ``LDA()``, ``QDA()``, ``Logistic()``, ``Tree()`` or your own. None is ``LDA()``.
         n_estimators: The number of members.
-        max_samples: Rows in a resample: a count, or a fraction of the training rows.
-        max_features: Features that each member sees: a count, or a fraction of them.
+        max_samples: Rows in a resample: a count, or a fraction of the training rows. None is all.
+        max_features: Features that each member sees: a count, or a fraction of them. None is all.
         bootstrap: Whether rows are drawn with replacement.
         stratify: Whether each resample keeps the class shares, with every class present.
         rule: ``"vote"``, ``"average"``, ``"posterior"``, ``"distance"``, or your own ``Rule``.
@@ -72,8 +74,8 @@ class Bagging(FittedMembers):
         self,
         estimator: SingleEstimator | None = None,
         n_estimators: int = 50,
-        max_samples: float = 1.0,
-        max_features: float = 1.0,
+        max_samples: float | None = 1.0,
+        max_features: float | None = 1.0,
         bootstrap: bool = True,
         stratify: bool = False,
         rule: str | Rule = "distance",
@@ -159,6 +161,7 @@ class Bagging(FittedMembers):
             raise ValueError(
                 f"estimator must be a jaxbag learner, such as jaxbag.LDA(), not {estimator!r}."
             )
+        refuse_own_methods(estimator, "Bagging")
         learner = checked_learner(estimator, data)
         if given is None:
             n_members = checks.check_integer("n_estimators", self.n_estimators, 1, MOST_MEMBERS)
@@ -167,6 +170,11 @@ class Bagging(FittedMembers):
             n_members, rows = len(given), (given.shape[1], self.max_features, True, False)
         precision = checks.check_precision(self.precision, data.bounds, data.columns)
         scheme = scheme_for(data, *rows).allowing(precision)
+        if (draws := n_members * scheme.m) > MOST_DRAWS:
+            raise ValueError(
+                f"{n_members:,} members of {scheme.m:,} rows would draw {draws:,} in all, and the "
+                f"limit is {MOST_DRAWS:,}. Lower n_estimators or max_samples."
+            )
         if scheme.n_features is not None and not isinstance(learner, HasSubsets):
             raise ValueError(f"{type(estimator).__name__} needs all features: max_features=1.0.")
         rule = rule_for(learner, self.rule, self.metric, data.bounds)
@@ -192,12 +200,24 @@ class Bagging(FittedMembers):
         return self.classes_[choices]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The rule's probabilities, a column for each of ``classes_``."""
+        """Probabilities, a column for each of ``classes_``. That of ``predict`` is the largest.
+
+        Under ``"vote"`` and ``"distance"`` they are the members' mean posterior, moved by the
+        least amount that makes the rule's class the largest.
+        """
         return self._apply(predict.probabilities, X, self._fitted().models.counts[0].nbytes)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Their logarithms. Under ``"average"`` and ``"posterior"`` they survive underflow."""
+        """Their logarithms, exact also where a probability underflows."""
         return self._apply(predict.log_probabilities, X, self._fitted().models.counts[0].nbytes)
+
+    def shares(self, X: Any) -> np.ndarray:
+        """Each class's share of the votes or weights, a column for each of ``classes_``.
+
+        They say how far the members agree. Under ``"average"`` and ``"posterior"``, which count
+        no votes, they are the probabilities.
+        """
+        return self._apply(predict.shares, X, self._fitted().models.counts[0].nbytes)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each class or, with two classes, the second's less the first's.
@@ -233,6 +253,9 @@ class Bagging(FittedMembers):
         bag = self if self.rule == "distance" else self.with_rule("distance")
         size = memory.NUMBER * len(self._fitted().models.counts)
         return bag._apply(predict.distance_weights, X, size).T[: self._ensemble.size]
+
+    def _standings(self, X: Any) -> np.ndarray:
+        return self.shares(X)
 
     def _combination(self) -> tuple[Rule, Box | None]:
         ensemble = self._fitted()

@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from jaxbag.core.classes import TIE, choose
+from jaxbag.core.checks import refuse_overrides
+from jaxbag.core.classes import TIE, choose, with_exact_ties
 from jaxbag.core.linear import LinearLearner
 from jaxbag.core.protocols import HasLines, Learner, Model, check_learner
 from jaxbag.core.sample import Sample
@@ -46,12 +47,17 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def margin(self, X: Any, y: Any = None) -> np.ndarray:
         """The probability of each row's class y, less the highest of any other: from −1 to 1.
 
-        Without y, it is how far the most probable class leads the next.
+        Without y, it is how far the most probable class leads the next. A bag goes by its
+        ``shares`` in the place of probabilities.
         """
-        shares = self.predict_proba(X)
+        shares = self._standings(X)
         return margins(
             shares, shares.argmax(1) if y is None else self._class_numbers(y, len(shares))
         )
+
+    def _standings(self, X: Any) -> np.ndarray:
+        """What margins compare."""
+        return self.predict_proba(X)
 
     def _class_numbers(self, y: Any, n: int) -> np.ndarray:
         y = labels.checked(y, n)
@@ -151,6 +157,15 @@ def checked_learner(estimator: SingleEstimator, data: TrainingSet) -> Learner:
     return learner
 
 
+def refuse_own_methods(estimator: Classifier, user: str) -> None:
+    """Raise a ``ValueError`` if compiled code would pass over what a subclass does on the host."""
+    refuse_overrides(
+        estimator,
+        ("fit", "predict", "predict_proba", "predict_log_proba"),
+        f"{user} would not call it. Put the change in a learner or a rule, with jaxbag.extend.",
+    )
+
+
 def priors_and_means(ensemble: Ensemble) -> tuple[np.ndarray, np.ndarray]:
     """Those of one discriminant."""
     learner: Any = ensemble.learner
@@ -190,7 +205,7 @@ def _choices(ensemble: Ensemble, X: jax.Array) -> jax.Array:
 @kernel()
 def _log_posteriors(ensemble: Ensemble, X: jax.Array) -> jax.Array:
     def of_tile(X: jax.Array) -> jax.Array:
-        return jax.nn.log_softmax(_scores(ensemble, X), axis=0).T
+        return jax.nn.log_softmax(with_exact_ties(_scores(ensemble, X)), axis=0).T
 
     return tiled(of_tile, X, _rows_a_tile(ensemble))
 

@@ -46,7 +46,7 @@ def about_grand_mean(models: LDAModel, priors: np.ndarray | None) -> Coefficient
         shares = (counts / counts.sum(-1, keepdims=True))[..., None, :]
         weights = counts if priors is None else np.where(counts > 0, priors, 0.0)
         log_priors = np.log(weights / weights.sum(-1, keepdims=True))
-        far = (shares @ models.separation * shares).sum(-1, keepdims=True) > _FAR_APART
+        far = (shares @ _separation(coef, means) * shares).sum(-1, keepdims=True) > _FAR_APART
         centre = np.where(far, _base_mean(counts, means, coef), shares @ means)
         coef = np.where(counts[..., None] > 0, coef - np.where(far, 0.0, shares @ coef), np.nan)
         at_origin = log_priors - (coef * (means + centre)).sum(-1) / 2
@@ -77,6 +77,13 @@ def fishers_axes(model: LDAModel, priors: np.ndarray) -> tuple[np.ndarray, np.nd
         return np.zeros((means.shape[1], 1)), np.zeros(1)
     leading = sides[(np.abs(sides) > 1e-6).argmax(0), np.arange(len(spreads))]
     return (basis @ turns.T * -np.sign(leading))[:, :count], spreads[:count] ** 2
+
+
+def _separation(coef: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """The Mahalanobis distance between each two class means, to a few digits."""
+    products = coef @ means.mT
+    own = products.diagonal(0, -2, -1)[..., None]
+    return np.sqrt(np.abs(own + own.mT - products - products.mT))
 
 
 def _base_mean(counts: np.ndarray, means: np.ndarray, coef: np.ndarray) -> np.ndarray:

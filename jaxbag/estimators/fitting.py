@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxbag.core.domain import has_inner_values
 from jaxbag.core.protocols import Learner, Model
 from jaxbag.core.sample import Resample, Sample, origin_for, sorts_values
 from jaxbag.core.status import Status
@@ -27,8 +28,11 @@ def fit_single(learner: Learner, data: TrainingSet, budget: int) -> tuple[Ensemb
     """One model of the whole training set, and the weighted sample that it saw."""
     weights = np.ones(len(data.X)) if data.weights is None else data.weights
     sample = _sample(learner, data, weights, plan_single(learner, data, budget))
-    models = jax.tree.map(np.asarray, _fit_whole(learner, sample))
-    return Ensemble(learner, models, sample.origin, data.bounds), sample
+    for careful in False, True:
+        models = jax.tree.map(np.asarray, _fit_whole(learner, sample, careful))
+        if models.status[0] != Status.UNSURE:
+            break
+    return _ensemble(learner, models, sample.origin, data), sample
 
 
 def fit_members(
@@ -46,7 +50,7 @@ def fit_members(
 
     members = np.arange(n_members)
     results: Any = None
-    with one_thread_a_call:
+    with one_thread_a_call():
         for way in plan.passes:
             blocks = [members[i : i + way.block] for i in range(0, len(members), way.block)]
             for some, fitted in run_all(partial(fit_block, way), blocks, way.threads):
@@ -54,7 +58,12 @@ def fit_members(
             models, in_bag = results
             members = np.flatnonzero(models.status == int(Status.UNSURE))
     precision = resampler.scheme.layout.precision
-    return Ensemble(learner, models, origin, data.bounds, n_members, precision=precision), in_bag
+    ensemble = _ensemble(learner, models, origin, data)
+    return ensemble._replace(size=n_members, precision=precision), in_bag
+
+
+def _ensemble(learner: Learner, models: Model, origin: Any, data: TrainingSet) -> Ensemble:
+    return Ensemble(learner, models, origin, data.bounds, has_inner_values(data.X, data.bounds))
 
 
 def _sample(learner: Learner, data: TrainingSet, weights: np.ndarray, capacity: int) -> Sample:
@@ -75,7 +84,7 @@ def _sample(learner: Learner, data: TrainingSet, weights: np.ndarray, capacity: 
     return Sample(arrays[0], arrays[1], arrays[2], origin, len(data.classes), order)
 
 
-_fit_whole = kernel()(fit.fit_whole)
+_fit_whole = kernel("careful")(fit.fit_whole)
 
 
 @kernel("careful", "oob")

@@ -22,7 +22,8 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
 
     Args:
         priors: Class probabilities in the order of ``classes_``, or by label in a dict or Series.
-            None takes the shares of the rows being fitted. They move only the intercepts.
+            None takes the shares of the rows being fitted, and ``"uniform"`` makes them equal.
+            They move only the intercepts.
         shrinkage: γ from 0 to 1 in (1 − γ) S + γ diag(S), or ``"auto"`` for Ledoit and Wolf's.
         covariance: ``"unbiased"`` divides by n − K, as R's MASS does, and ``"mle"`` by n.
         n_components: The most columns that ``transform`` gives. None is all, K − 1 at most.

@@ -1,20 +1,16 @@
 """The memory budget: what a job may allocate, beside the user's own arrays and JAX itself."""
 
-import functools
 import math
 import re
-from pathlib import Path
 from typing import Any
 
-import psutil
-
 from jaxbag.core.checks import is_number
+from jaxbag.ensemble import machine
 
 NUMBER = 8
 """Bytes in a float64."""
 LESS_DATA, FEWER_ROWS = "Use fewer rows or features", "Pass fewer rows at a time"
 _DEFAULT_SHARE = 0.75
-_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 _UNITS = {
     f"{prefix}{ending}": base**power
     for power, prefix in enumerate("kmgt", 1)
@@ -25,7 +21,7 @@ _UNITS = {
 def budget(max_memory: Any) -> int:
     """The setting ``max_memory`` in bytes."""
     if max_memory is None:
-        return int(_DEFAULT_SHARE * _machine_memory())
+        return int(_DEFAULT_SHARE * machine.memory())
     size = max_memory
     if isinstance(size, str) and (match := re.fullmatch(r"(\d+\.?\d*) *(\w+)", size.lower())):
         size = float(match[1]) * _UNITS.get(match[2], 0)
@@ -53,12 +49,6 @@ def to_convert(X: Any, budget: int, as_it_is: bool, remedy: str) -> int:
     size = 0 if as_it_is or len(shape) != 2 else NUMBER * math.prod(shape)
     spare(budget, size, "X as an array of float64 alone", remedy)
     return size
-
-
-@functools.cache
-def _machine_memory() -> int:
-    limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.is_file()]
-    return min([psutil.virtual_memory().total, *(int(text) for text in limits if text.isdigit())])
 
 
 def _readable(size: int) -> str:

@@ -51,8 +51,8 @@ def estimate(
 ) -> Estimate:
     """The rule's results on the training rows, or a ``ValueError`` if it covers none."""
     data = bags.data
-    result_bytes = memory.NUMBER * 2 * (len(data.classes) + 3)
-    shares, choices, n_members = batches.on_rows(
+    result_bytes = memory.NUMBER * (3 * len(data.classes) + 6)
+    probabilities, shares, choices, n_members = batches.on_rows(
         partial(_apply, rule, domain),
         ensemble,
         batches.Rows(data.X, budget),
@@ -63,7 +63,7 @@ def estimate(
     covered = n_members > 0
     if not covered.any():
         raise ValueError(NO_ROW_LEFT_OUT)
-    shares[~covered] = np.nan
+    probabilities[~covered] = shares[~covered] = np.nan
     weights = covered if data.weights is None else covered * data.weights
 
     def in_users_rows(values: np.ndarray, missing: float) -> np.ndarray:
@@ -75,7 +75,7 @@ def estimate(
 
     unknown = ~in_users_rows(covered, False)
     return Estimate(
-        in_users_rows(shares, np.nan),
+        in_users_rows(probabilities, np.nan),
         np.ma.masked_array(data.classes[in_users_rows(choices, 0)], unknown),
         in_users_rows(margins(shares, data.y), np.nan),
         in_users_rows(n_members, 0),

@@ -19,7 +19,7 @@ class QDA(SingleEstimator):
 
     Args:
         priors: Class probabilities in the order of ``classes_``, or by label in a dict or Series.
-            None takes the shares of the rows being fitted.
+            None takes the shares of the rows being fitted, and ``"uniform"`` makes them equal.
         shrinkage: γ from 0 to 1, toward the pooled variances, after pooling. Any positive one fits.
         pooling: α from 0 to 1 in (1 − α) S_k + α S. At 1 this is LDA.
         covariance: ``"unbiased"`` divides by n_k − 1, as R's MASS does, and ``"mle"`` by n_k.
@@ -34,7 +34,7 @@ class QDA(SingleEstimator):
     def __init__(
         self,
         priors: Any = None,
-        shrinkage: float = 0.0,
+        shrinkage: float | None = 0.0,
         pooling: float = 0.0,
         covariance: str = "unbiased",
         *,
@@ -49,10 +49,11 @@ class QDA(SingleEstimator):
     def learner(self, data: TrainingSet) -> QuadraticDiscriminant:
         validation.check_more_rows_than_classes("QDA", data)
         priors = validation.priors(self.priors, data.classes)
-        QuadraticDiscriminant(priors, self.shrinkage, self.pooling, self.covariance).check(
+        shrinkage = 0.0 if self.shrinkage is None else self.shrinkage  # scikit-learn's default
+        QuadraticDiscriminant(priors, shrinkage, self.pooling, self.covariance).check(
             len(data.classes)
         )
-        numbers = float(self.shrinkage), float(self.pooling)
+        numbers = float(shrinkage), float(self.pooling)
         return QuadraticDiscriminant(priors, *numbers, str(self.covariance))
 
     def decision_function(self, X: Any) -> np.ndarray:

@@ -24,8 +24,12 @@ def scheme_for(
 ) -> Scheme:
     """The settings in the engine's terms, or a ``ValueError`` that names the wrong one."""
     (n, d), K = data.X.shape, len(data.classes)
-    m = amount("max_samples", max_samples, n, MOST_ROWS_A_RESAMPLE, "rows")
-    f = amount("max_features", max_features, d, d, "features")
+    m = (
+        n
+        if max_samples is None
+        else amount("max_samples", max_samples, n, MOST_ROWS_A_RESAMPLE, "rows")
+    )
+    f = d if max_features is None else amount("max_features", max_features, d, d, "features")
     bootstrap = checks.check_flag("bootstrap", bootstrap)
     stratify = checks.check_flag("stratify", stratify)
     resample.check_rows("max_samples", m, n, bootstrap, K if stratify else None)

@@ -56,7 +56,8 @@ class Tree(SingleEstimator):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithms of the class shares in each row's leaf."""
-        return self._by_leaf(only_model(self._fitted()).log_shares.T, X)
+        self._fitted()
+        return self._by_leaf(self._leaf_shares, X)
 
     def _by_leaf(self, table: np.ndarray, X: Any) -> np.ndarray:
         model = only_model(self._ensemble)
@@ -73,5 +74,7 @@ class Tree(SingleEstimator):
         self.split_thresholds_ = np.where(splits, model.thresholds[nodes], np.nan)
         self.depth_ = int(np.flatnonzero(splits).max(initial=-1) + 1).bit_length()
         self.n_leaves_ = int(splits.sum()) + 1
-        shares = np.asarray(model.log_shares)
-        self._leaf_classes = (shares >= shares.max(0) - TIE).argmax(0)[:, None]
+        shares = np.asarray(model.log_shares).T
+        best = shares.max(1, keepdims=True)
+        self._leaf_shares = np.where(shares >= best - TIE, best, shares)
+        self._leaf_classes = self._leaf_shares.argmax(1, keepdims=True)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
@@ -95,6 +96,7 @@ def row_weights(sample_weight: Any, n: int) -> np.ndarray | None:
     if sample_weight is None:
         return None
     try:
+        checks.refuse_times("it", sample_weight)
         given = sample_weight if np.ma.isMaskedArray(sample_weight) else np.asarray(sample_weight)
         weights = np.ma.filled(given.astype(float, casting=_casting(given)), np.nan)
     except (TypeError, ValueError) as error:
@@ -152,6 +154,7 @@ def priors(given: Any, classes: np.ndarray) -> np.ndarray | None:
     """Checked priors in the order of the classes. ``value_counts`` would sort them by size."""
     if given is None:
         return None
+    given = settings.spelt_out(given, len(classes))
     values = np.asarray(by_label("priors", given, classes.tolist(), "classes"))
     # Labelled priors may name a class that these rows lack, as a fold can.
     labelled = isinstance(given, Mapping | pd.Series) and len(values) == len(classes)
@@ -209,6 +212,8 @@ def _as_array(X: Any, name: str) -> np.ndarray:
     elif columns := _columns(X):
         # Converted whole, dates among the columns would silently become numbers.
         X = np.column_stack([_of_column(np.asarray(X[title]), title, name) for title in columns])
+    if not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
+        checks.refuse_times(name, X)
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(float), np.nan)
     try:

@@ -7,7 +7,7 @@ from jaxbag.core.checks import check_name
 
 TOP_LEVEL = (
     *("format", "repetitions", "seed", "curves", "bias_variance"),
-    *("target_mcse", "max_repetitions", "baseline"),
+    *("target_mcse", "max_repetitions", "on_failure", "baseline"),
 )
 _COUNTS = {
     *("repetitions", "max_repetitions", "bias_variance", "seed", "d", "folds"),

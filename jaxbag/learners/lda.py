@@ -18,15 +18,24 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core import linear, pooled, settings
+from jaxbag.core import directions, linear, pooled, settings
 from jaxbag.core.arithmetic import every, reciprocal, stored, total
 from jaxbag.core.correlation import Correlation, Root
 from jaxbag.core.costs import Costs, Task, covariance_costs
 from jaxbag.core.gaussian import Discriminant
+from jaxbag.core.linalg import Solve
 from jaxbag.core.linear import LinearLearner, Lines
 from jaxbag.core.residuals import Residuals
 from jaxbag.core.sample import ROUNDING, Layout, Resample, Sample, among_all
-from jaxbag.core.spread import SAME_MEAN, contrasts, first_present, floored, rounding_noise
+from jaxbag.core.spread import (
+    SAME_MEAN,
+    Spread,
+    contrasts,
+    first_present,
+    floored,
+    for_distances,
+    rounding_noise,
+)
 from jaxbag.core.status import Status
 
 FURTHEST_GROUP = 1e6
@@ -43,8 +52,9 @@ class LDAModel(NamedTuple):
     means: Float[Array, "K d"]
     spread: Float[Array, " d"]
     """√S_jj, and 0 for a constant feature."""
-    separation: Float[Array, "K K"]
-    """The Mahalanobis distance between class means, which is also √(w′Sw) for their boundary."""
+    norms: Float[Array, "K K"]
+    """√(w′Sw) for the boundary between each two classes: the Mahalanobis distance of their means.
+    Here and in ``spread``, S has the training set's variances in the place of floors."""
     rank: Int[Array, ""]
     shrinkage: Float[Array, ""]
     status: Int[Array, ""]
@@ -76,6 +86,10 @@ class LinearDiscriminant(Discriminant, LinearLearner):
     def fit(self, sample: Sample) -> LDAModel:
         n, d = sample.X.shape
         return self._from_rows(sample, wide=d > n, careful=True)
+
+    def quick_fit(self, sample: Sample) -> LDAModel:
+        n, d = sample.X.shape
+        return self._from_rows(sample, wide=d > n, careful=False)
 
     def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], LDAModel]:
         def from_own_rows(resample: Resample) -> LDAModel:
@@ -116,11 +130,10 @@ class LinearDiscriminant(Discriminant, LinearLearner):
         counts, means, divisor = residuals.counts, residuals.means, self._divisor(residuals.counts)
         products = residuals.root(sample) if wide else residuals.scatter()
         squares = (products**2).sum(0) if wide else products.diagonal()
-        spread, flat = floored(sample, counts, means, jnp.sqrt(squares * reciprocal(divisor)))
-        first, has_floor = first_present(counts, means), flat & (spread > 0)
+        spread = floored(sample, counts, means, jnp.sqrt(squares * reciprocal(divisor)))
+        flat, has_floor = spread.flat, spread.flat & (spread.values > 0)
 
-        per_spread, scales = reciprocal(spread), jnp.where(flat, 0.0, 1 / jnp.sqrt(squares))
-        other = None
+        scales, other = jnp.where(flat, 0.0, 1 / jnp.sqrt(squares)), None
         if wide:
             root = products * scales
             correlation = Correlation.of_rows(sample, ~flat, Root.of(root))
@@ -134,28 +147,36 @@ class LinearDiscriminant(Discriminant, LinearLearner):
             solve, rank, sure = correlation.careful_solver(shrinkage)
         else:
             solve, rank, sure = correlation.quick_solver(shrinkage, other)
+        thin = None
+        if careful and not wide:
+            thin = directions.find(sample, residuals, spread, correlation.products, shrinkage)
+            rank = jnp.where(thin.found, (thin.kept | thin.floored).sum(), rank)
 
-        def coefficients(base: Float[Array, " d"]) -> Float[Array, "K d"]:
-            scaled = contrasts(counts, means, base) * per_spread
-            return jnp.where(flat, scaled, solve(jnp.where(flat, 0.0, scaled))) * per_spread
+        def coefficients(base: Float[Array, " d"]) -> _Coefficients:
+            return _coefficients(contrasts(counts, means, base), spread, solve, thin)
 
-        base, coef, remoteness = (counts > 0).argmax(), coefficients(first), jnp.asarray(0.0)
+        base, parts = (counts > 0).argmax(), coefficients(first_present(counts, means))
+        remoteness = jnp.asarray(0.0)
         if len(counts) > 2:
-            candidates = _remoteness(counts, _separation(coef, means))
+            candidates = _remoteness(counts, _separation(parts.whole, means))
             base, remoteness = candidates.argmin(), candidates.min()
-            coef = coefficients(means[base])
+            parts = coefficients(means[base])
 
-        twin = ((_separation(coef, means) <= SAME_MEAN) & (counts > 0)).argmax(1)
-        lines = self._lines(counts, means[twin], means[base], coef[twin])
+        twin = ((_separation(parts.whole, means) <= SAME_MEAN) & (counts > 0)).argmax(1)
+        lines = self._lines(counts, means[twin], means[base], parts.whole[twin])
         # A floor makes the scores so large that their rounding would break a tie with the base.
         # Leaning by as much keeps it for the earlier class.
         lean = ROUNDING * jnp.abs(lines.coef * (means[twin] - means[base])) @ has_floor / 2
         lines = Lines(lines.coef, lines.intercept - lean * jnp.sign(twin - base))
-        separation = jnp.where(twin == twin[:, None], 0.0, _separation(coef[twin], means[twin]))
+
+        units = for_distances(sample, counts, means, spread)
+        of_floors = linear.dual_norms(parts.floored[twin] * units, "euclidean")
+        norms = jnp.hypot(_separation(parts.regular[twin], means[twin]), of_floors)
+        norms = jnp.where(twin == twin[:, None], 0.0, norms)
         trouble = jnp.where(remoteness > FURTHEST_GROUP, Status.CLASSES_TOO_FAR, Status.OK)
         status = self._status(counts, jnp.where(sure, trouble, Status.UNSURE), self._sound)
         rank += has_floor.sum()
-        return LDAModel(lines, counts, means, spread, separation, rank, shrinkage, status)
+        return LDAModel(lines, counts, means, units, norms, rank, shrinkage, status)
 
     def _from_pooled(self, sample: Sample, estimate: pooled.Pooled) -> LDAModel:
         counts, means, within, varies, shrinkage, (solve, rank, sure) = estimate
@@ -182,6 +203,34 @@ class LinearDiscriminant(Discriminant, LinearLearner):
         coef: Float[Array, "K d"],
     ) -> Lines:
         return Lines(coef, self._log_priors(counts) - total(coef * (means + base), 1) / 2)
+
+
+class _Coefficients(NamedTuple):
+    """Those along the directions with spread, and those along the directions with a floor."""
+
+    regular: Float[Array, "K d"]
+    floored: Float[Array, "K d"]
+
+    @property
+    def whole(self) -> Float[Array, "K d"]:
+        return self.regular + self.floored
+
+
+def _coefficients(
+    gaps: Float[Array, "K d"], spread: Spread, solve: Solve, thin: directions.Directions | None
+) -> _Coefficients:
+    """S⁻¹ times these differences of means. ``solve`` inverts the features' correlation."""
+    per_spread = reciprocal(spread.values)
+    scaled = gaps * per_spread
+    varying = jnp.where(spread.flat, 0.0, scaled)
+    regular, combined = solve(varying), jnp.zeros_like(scaled)
+    if thin is not None:
+        regular = jnp.where(thin.found, thin.solve(varying, thin.kept), regular)
+        combined = thin.solve(varying, thin.found & thin.floored)
+    return _Coefficients(
+        jnp.where(spread.flat, 0.0, regular) * per_spread,
+        jnp.where(spread.flat, scaled, combined) * per_spread,
+    )
 
 
 def _may_be_regular(rows: int, features: int) -> bool:

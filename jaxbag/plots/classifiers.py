@@ -51,7 +51,8 @@ def boundaries(
         entries.append((Line2D([], [], **thin), "members"))
     for number, (name, classifier) in enumerate(classifiers.items()):
         look: Any = style.line(number) | {"linewidth": 1.8}
-        shares = classifier.predict_proba(plane.queries)
+        # A bag's probabilities are level wherever they were moved, and its shares are not.
+        shares = getattr(classifier, "shares", classifier.predict_proba)(plane.queries)
         for k in range(1, shares.shape[1]):
             lead = margins(shares, np.full(len(shares), k)) - _TIE
             # The boundary with a later class is drawn as that one's.

@@ -37,6 +37,7 @@ def errors(result: "Result", over: str | None = None, *, ax: Axes | None = None)
     parts = grids.parts(result, but=over, most=MOST_SERIES // len(result.methods))
     ax = style.axes(ax)
     entries: list[Any] = []
+    failing: list[tuple[float, float]] = []
     x, continuous = grids.place_values(ax, over, result.grid[over])
     alone = len(ax.figure.axes) == 1  # panels share one legend
     order, count = np.argsort(x), len(parts) * len(result.methods)
@@ -48,13 +49,16 @@ def errors(result: "Result", over: str | None = None, *, ax: Axes | None = None)
             shift = 0 if continuous else 0.6 * ((number + 0.5) / count - 0.5)
             look["linestyle"] = look["linestyle"] if continuous else "none"
             bars = ax.errorbar(x[order] + shift, 100 * own.error, _margin(own), **look)
-            entries.append((bars.lines[0], _joined(method, title) + _if_failed(own.error) * alone))
+            entries.append((bars.lines[0], _joined(method, title) + _if_lacking(own.error) * alone))
+            failing += zip(
+                (x[order] + shift)[own.failed > 0], own.error[own.failed > 0], strict=True
+            )
     if "bayes_error" in summary and len(parts) == 1:
         lowest = 100 * summary.bayes_error.to_numpy()[:: len(result.methods)][order]
         look = style.REFERENCE if continuous else {"color": "0.5", "marker": "_", "ms": 30, "lw": 0}
         entries.append((*ax.plot(x[order], lowest, **look), "Bayes error"))
     ax.set_ylabel(_ERROR)
-    style.legend(ax, entries)
+    style.legend(ax, entries + _ring(ax, failing, result))
     return ax
 
 
@@ -64,13 +68,14 @@ def curves(result: "Result", *, ax: Axes | None = None) -> Axes:
     A method that is not bagged is a level line.
     """
     parts = [
-        (title, part.curves())
+        (title, part.curves(), part.summary().set_index("method").failed)
         for title, part in grids.parts(result, None, MOST_SERIES // len(result.methods))
     ]
     ax = style.axes(ax)
     entries: list[Any] = []
-    longest = max(table.n_estimators.max() for _, table in parts)
-    for (title, table), method in itertools.product(parts, result.methods):
+    longest = max(table.n_estimators.max() for _, table, _ in parts)
+    failing = []
+    for (title, table, failed), method in itertools.product(parts, result.methods):
         own, look = table[table.method == method], style.line(len(entries))
         members = own.n_estimators
         if len(own) == 1:
@@ -80,16 +85,18 @@ def curves(result: "Result", *, ax: Axes | None = None) -> Axes:
             members, error - margin, error + margin, color=look["color"], alpha=0.15, lw=0
         )
         entries.append((*ax.plot(members, error, linewidth=1.4, **look), _joined(method, title)))
+        if failed[method]:
+            failing.append((max(members), own.error.iloc[-1]))
     ax.set(xlabel="number of members", ylabel=_ERROR)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    style.legend(ax, entries)
+    style.legend(ax, entries + _ring(ax, failing, result))
     return ax
 
 
 def differences(result: "Result", baseline: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Each method's error less a baseline's, by default the first method's, with 95% intervals.
 
-    The thick bar is the Monte Carlo interval. On fixed data, the thin one also allows for the data.
+    The thick bar is the Monte Carlo interval. The thin one is that of ``total_se``.
     """
     baseline = result.methods[0] if baseline is None else baseline
     check_name("method", baseline, result.methods)
@@ -123,6 +130,7 @@ def panels(
     figure = figure or style.new_figure(*size)
     figure.set(size_inches=size, layout_engine="constrained")
     grid = figure.subplots(rows, columns, squeeze=False, sharey="row")
+    entries: dict[str, Any] = {}
     for ax, named in itertools.zip_longest(grid.flat, parts):
         if named is None:
             ax.remove()
@@ -132,14 +140,19 @@ def panels(
         ax.set_ylabel(ax.get_ylabel() if ax in grid[:, 0] else "")
         if (box := ax.get_legend()) is not None:
             names = [text.get_text() for text in box.get_texts()]
-            entries = list(zip(box.legend_handles, names, strict=True))
+            entries |= zip(names, box.legend_handles, strict=True)
             box.remove()
     slanted = [tick for tick in figure.axes[0].get_xticklabels() if tick.get_rotation()]
     longest = max((len(tick.get_text()) for tick in slanted), default=0)
     figure.set_figheight(size[1] + rows * 0.045 * longest)
-    if box is not None:
-        across = max(int(size[0] / (0.9 + 0.08 * max(map(len, names)))), 1)
-        style.legend(figure, entries, loc="outside lower center", ncols=across)
+    if entries:
+        across = max(int(size[0] / (0.9 + 0.08 * max(map(len, entries)))), 1)
+        style.legend(
+            figure,
+            zip(entries.values(), entries, strict=True),
+            loc="outside lower center",
+            ncols=across,
+        )
     return figure
 
 
@@ -159,7 +172,13 @@ def _differences(result: "Result", others: list[str], baseline: str, ax: Axes) -
         ax.hlines(height, 100 * row.low, 100 * row.high, color=look["color"], lw=5, alpha=0.5)
         ax.plot(100 * row.difference, height, markersize=5, **look)
         label = title if title and len(others) == 1 else _joined(name, title)
-        names.append(style.wrapped(label + _if_failed(row.difference)))
+        summary = part.summary().set_index("method")
+        failed = [
+            f"{style.literal(own)}: {_share_failed(summary.failed[own], result)}"
+            for own in (name, baseline)
+            if summary.failed[own]
+        ]
+        names.append(style.wrapped(", ".join([label + _if_lacking(row.difference), *failed])))
         on_fixed_data |= row.total_se > np.nan_to_num(row.mcse)
     ax.axvline(0, **style.REFERENCE)
     ax.set_yticks(range(len(names)), names)
@@ -168,12 +187,26 @@ def _differences(result: "Result", others: list[str], baseline: str, ax: Axes) -
     ax.set(xlabel=textwrap.fill(against, 65), ylim=(len(names) - 0.5, -0.5))
     entries = [(Line2D([], [], color="0.3", lw=5, alpha=0.5), "95% Monte Carlo interval")]
     if on_fixed_data:
-        entries.append((Line2D([], [], color="0.3", lw=1), "allowing for the data too"))
+        entries.append((Line2D([], [], color="0.3", lw=1), f"also for {result.allows_for}"))
     style.legend(ax, entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return ax
 
 
-def _if_failed(errors: Any) -> str:
+def _ring(ax: Axes, points: list[tuple[float, float]], result: "Result") -> list[Any]:
+    """Mark the errors of methods that failed in some repetitions. Returns the legend's entry."""
+    if not points:
+        return []
+    x, error = np.transpose(points)
+    look: Any = {"marker": "o", "markersize": 11, "color": "0.2", "fillstyle": "none", "lw": 0}
+    treatment = "left out" if result.leaves_failures_out else "scored as the commonest class"
+    return [(*ax.plot(x, 100 * error, **look), f"some fits failed,\n{treatment}")]
+
+
+def _share_failed(failed: int, result: "Result") -> str:
+    return f"{100 * failed / result.repetitions:.3g}% failed"
+
+
+def _if_lacking(errors: Any) -> str:
     return " (no result)" * bool(np.isnan(errors).all())
 
 
@@ -187,7 +220,12 @@ def _errors_by_method(result: "Result", ax: Axes) -> Axes:
         )
     ax.set_yticks(
         range(len(summary)),
-        [style.literal(row.method) + _if_failed(row.error) for row in summary.itertuples()],
+        [
+            style.literal(row.method)
+            + _if_lacking(row.error)
+            + f", {_share_failed(row.failed, result)}" * bool(row.failed)
+            for row in summary.itertuples()
+        ],
     )
     ax.set(xlabel=f"{_ERROR}, with 95% Monte Carlo intervals", ylim=(len(summary) - 0.5, -0.5))
     return ax

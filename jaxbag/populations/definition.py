@@ -82,6 +82,7 @@ def digest(classes: Any, own: Components) -> str:
 
 
 def _shares(given: Any, count: int, name: str, what: str) -> np.ndarray:
+    given = settings.spelt_out(given, count)
     settings.check_priors(given, count, name, what)
     shares = np.ones(count) if given is None else np.asarray(given, float)
     return shares / shares.sum()

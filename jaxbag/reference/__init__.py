@@ -4,7 +4,14 @@ Nothing here is fast, checks its input, or shares code with the rest of jaxbag. 
 0 … K − 1.
 """
 
-from jaxbag.reference.bagging import bounding_box, fit_members, predict, predict_proba, weight
+from jaxbag.reference.bagging import (
+    bounding_box,
+    fit_members,
+    predict,
+    predict_proba,
+    shares,
+    weight,
+)
 from jaxbag.reference.lda import LDA, fit_lda
 from jaxbag.reference.logistic import Logistic, fit_logistic
 from jaxbag.reference.qda import QDA, fit_qda
@@ -23,5 +30,6 @@ __all__ = [
     "fit_tree",
     "predict",
     "predict_proba",
+    "shares",
     "weight",
 ]

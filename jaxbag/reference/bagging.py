@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxbag.reference.lda import ROUNDING, first_best, fit_lda
+from jaxbag.reference.covariance import describe
+from jaxbag.reference.lda import first_best, fit_lda
 
 Member = Any
 """A model with ``counts``, ``scores``, ``classify`` and ``distance_to_boundary``."""
@@ -29,12 +30,29 @@ def fit_members(
     for b, rows in enumerate(indices):
         seen = True if features is None else np.isin(np.arange(X.shape[1]), features[b])
         members.append(fit(np.where(seen, X[rows], 0.0), y[rows], y.max() + 1, **settings))
-    return [member for member in members if member is not None]
+    members, whole = [member for member in members if member is not None], describe(X, y)
+    for member in members:
+        member.whole = whole
+    return members
 
 
 def bounding_box(X: np.ndarray) -> Box:
     """The domain ``"data"``."""
     return X.min(0), X.max(0)
+
+
+def shares(
+    members: Sequence[Member],
+    Z: np.ndarray,
+    rule: str,
+    metric: str | None = None,
+    domain: Box | None = None,
+) -> np.ndarray:
+    """Each class's share of the votes or weights at each row of Z, or else its probability."""
+    if rule == "distance":
+        return np.array([_distance(members, z, metric or members[0].metric, domain) for z in Z])
+    combine = {"vote": _vote, "average": _average, "posterior": _posterior}[rule]
+    return np.array([combine(members, z) for z in Z])
 
 
 def predict_proba(
@@ -44,11 +62,9 @@ def predict_proba(
     metric: str | None = None,
     domain: Box | None = None,
 ) -> np.ndarray:
-    """Each class's probability at each row of Z."""
-    if rule == "distance":
-        return np.array([_distance(members, z, metric or members[0].metric, domain) for z in Z])
-    combine = {"vote": _vote, "average": _average, "posterior": _posterior}[rule]
-    return np.array([combine(members, z) for z in Z])
+    """Each class's probability at each row of Z. That of the class chosen is the largest."""
+    probabilities = shares(members, Z, "average" if rule == "average" else "posterior")
+    return np.array(list(map(_won_by, probabilities, predict(members, Z, rule, metric, domain))))
 
 
 def predict(
@@ -58,21 +74,21 @@ def predict(
     metric: str | None = None,
     domain: Box | None = None,
 ) -> np.ndarray:
-    """The most probable class at each row of Z. A tie goes to the first."""
+    """The class with the largest share at each row of Z. A tie goes to the first."""
     tie = SAME_SUM / len(members)
-    return np.array([first_best(p, tie) for p in predict_proba(members, Z, rule, metric, domain)])
+    return np.array([first_best(p, tie) for p in shares(members, Z, rule, metric, domain)])
 
 
 def weight(member: Member, z: np.ndarray, metric: str, domain: Box | None) -> float:
     """D_b(z) of E7: the distance to the member's boundary or, if nearer, the domain's edge."""
     nearest = member.distance_to_boundary(z, metric)
     for j, (low, high) in enumerate(zip(*domain, strict=True) if domain is not None else []):
-        if high - low <= ROUNDING * max(abs(low), abs(high)):
-            continue  # a constant feature has no edge
+        if not member.whole.has_edge[j]:
+            continue
         gap = min(z[j] - low, high - z[j])
         if gap <= 0:
             return 0.0
-        unit = np.sqrt(member.covariance[j, j]) if metric == "mahalanobis" else 1
+        unit = member.pooled.units(member.whole)[j] if metric == "mahalanobis" else 1
         if unit > 0:
             nearest = min(nearest, gap / unit)
     return nearest if np.isfinite(nearest) else 0.0
@@ -105,6 +121,20 @@ def _distance(
     for member in members:
         sums[member.classify(z)] += weight(member, z, metric, domain)
     return sums / sums.sum() if sums.any() else _vote(members, z)
+
+
+def _won_by(probabilities: np.ndarray, chosen: int) -> np.ndarray:
+    """The nearest ones, by least squares, in which no class is above the chosen one."""
+    if probabilities.argmax() == chosen:
+        return probabilities
+    level = [chosen]
+    for k in np.argsort(-probabilities):
+        if k != chosen and probabilities[k] >= probabilities[level].mean():
+            level.append(k)
+    moved = probabilities.copy()
+    moved[level] = probabilities[level].mean()
+    moved[chosen] *= 1 + 1e-14
+    return moved
 
 
 def _softmax(scores: np.ndarray) -> np.ndarray:

@@ -6,13 +6,18 @@ from typing import ClassVar
 
 import numpy as np
 
-RANK_TOLERANCE = 1e-8
-VARIANCE_FLOOR = 1e-8
-FLOORS_APART = 1e5
-ROUNDING = 4 * np.finfo(float).eps
+from jaxbag.reference.covariance import (
+    LEAST_SHRINKAGE,
+    ROUNDING,
+    Pooled,
+    TrainingSet,
+    class_means,
+    describe,
+    pool,
+)
+
 SAME_MEAN = 1e-10
 TIE = 1e-10
-LEAST_SHRINKAGE = 1e-12
 
 
 @dataclass
@@ -24,11 +29,14 @@ class LDA:
     counts: np.ndarray
     priors: np.ndarray
     """0 for a class that the sample lacked."""
-    covariance: np.ndarray
-    """After shrinkage."""
-    inverse: np.ndarray
+    pooled: Pooled
     shrinkage: float
+    whole: TrainingSet
     metric: ClassVar[str] = "mahalanobis"
+
+    def normal(self, difference: np.ndarray) -> np.ndarray:
+        """S⁻¹ times a difference of means."""
+        return self.pooled.whitening.T @ (self.pooled.whitening @ difference)
 
     def scores(self, z: np.ndarray) -> np.ndarray:
         """E5 for each class against the one nearest z: the log posteriors, up to a constant."""
@@ -36,12 +44,12 @@ class LDA:
         nearest = min(self.means[present], key=lambda mean: self.mahalanobis(z - mean))
         scores = np.full(len(self.priors), -np.inf)
         for k in present:
-            w = self.inverse @ (self.means[k] - nearest)
+            w = self.normal(self.means[k] - nearest)
             scores[k] = w @ (z - (self.means[k] + nearest) / 2) + np.log(self.priors[k])
         return scores
 
     def mahalanobis(self, difference: np.ndarray) -> float:
-        return np.sqrt(abs(difference @ self.inverse @ difference))
+        return float(np.linalg.norm(self.pooled.whitening @ difference))
 
     def classify(self, z: np.ndarray) -> int:
         return first_best(self.scores(z))
@@ -50,12 +58,12 @@ class LDA:
         """How far z must move to be classified otherwise: ∞ if it cannot be."""
         scores, chosen, nearest = self.scores(z), self.classify(z), np.inf
         for k in np.flatnonzero(self.priors):
-            w = self.inverse @ (self.means[chosen] - self.means[k])
+            w = self.normal(self.means[chosen] - self.means[k])
             if not w.any():
                 continue
             # The distance to a hyperplane divides by the dual norm of its normal vector.
             norm = {
-                "mahalanobis": np.sqrt(w @ self.covariance @ w),
+                "mahalanobis": np.linalg.norm(self.pooled.metric(self.whole) @ w),
                 "manhattan": np.abs(w).max(),
                 "euclidean": np.sqrt(w @ w),
             }[metric]
@@ -72,37 +80,26 @@ def fit_lda(
     X: np.ndarray,
     y: np.ndarray,
     n_classes: int,
-    priors: np.ndarray | None = None,
+    priors: np.ndarray | str | None = None,
     shrinkage: float | str = 0.0,
     covariance: str = "unbiased",
 ) -> LDA | None:
     """The model of a sample, or None: for one class, no more rows than classes, or no prior."""
-    (n, d), present, counts = X.shape, np.unique(y), np.bincount(y, minlength=n_classes)
-    priors = counts / n if priors is None else np.where(counts > 0, priors, 0.0)
-    if len(present) < 2 or n <= len(present) or not priors.any():
+    n, present, counts = len(X), np.unique(y), np.bincount(y, minlength=n_classes)
+    chances = counts if priors is None else 1.0 if isinstance(priors, str) else priors  # "uniform"
+    chances = np.where(counts > 0, chances, 0.0)
+    if len(present) < 2 or n <= len(present) or not chances.any():
         return None
-    centre, noise = np.median(X, axis=0), ROUNDING * np.abs(X).max(0)
-    X = X - centre
+    centre = np.median(X, axis=0)
+    means = class_means(X - centre, y, n_classes)
+    divisor = n if covariance == "mle" else n - len(present)
 
-    means, scatter = np.zeros((n_classes, d)), np.zeros((d, d))
-    for k in present:
-        rows = X[y == k]
-        means[k] = rows[0] + (rows - rows[0]).mean(0)  # E3, exact where all rows are equal
-        scatter += (rows - means[k]).T @ (rows - means[k])
-    S = scatter / (n if covariance == "mle" else n - len(present))  # E4
-
-    flat = np.sqrt(np.diag(S)) <= noise
-    gamma = _ledoit_wolf((X - means[y])[:, ~flat]) if isinstance(shrinkage, str) else shrinkage
-    S = (1 - gamma) * S + gamma * np.diag(np.diag(S))
-    S[flat, :] = S[:, flat] = 0
-    ranges = np.ptp(means[present], axis=0)
-    separating = np.flatnonzero(flat & (ranges > noise))
-    for j in separating:
-        least = len(separating) * (ranges[j] / FLOORS_APART) ** 2
-        S[j, j] = max(VARIANCE_FLOOR * X[:, j].var(), least)
-
-    inverse = _pseudo_inverse(S, RANK_TOLERANCE if gamma < LEAST_SHRINKAGE else gamma / 2)
-    model = LDA(centre, means, counts, priors / priors.sum(), S, inverse, gamma)
+    residuals = X - centre - means[y]
+    flat = np.sqrt(np.sum(residuals**2, axis=0) / divisor) <= ROUNDING * np.abs(X).max(0)
+    residuals[:, flat] = 0
+    gamma = _ledoit_wolf(residuals[:, ~flat]) if isinstance(shrinkage, str) else shrinkage
+    pooled = pool(X, y, residuals, means, divisor, gamma)
+    model = LDA(centre, means, counts, chances / chances.sum(), pooled, gamma, describe(X, y))
     for earlier, later in itertools.combinations(present, 2):
         if model.mahalanobis(means[later] - means[earlier]) <= SAME_MEAN:
             model.means[later] = means[earlier]
@@ -118,15 +115,3 @@ def _ledoit_wolf(residuals: np.ndarray) -> float:
     return (
         min(error / distance, 1.0) if min(error, distance) > LEAST_SHRINKAGE * np.sum(C**2) else 0
     )
-
-
-def _pseudo_inverse(S: np.ndarray, tolerance: float) -> np.ndarray:
-    """The inverse on the directions that S spans, with each feature scaled to unit variance."""
-    per_sd = np.array([1 / np.sqrt(variance) if variance > 0 else 0 for variance in np.diag(S)])
-    scaling = np.outer(per_sd, per_sd)
-    values, vectors = np.linalg.eigh(S * scaling)
-    inverse = np.zeros_like(S)
-    for value, vector in zip(values, vectors.T, strict=True):
-        if value > tolerance:
-            inverse += np.outer(vector, vector) / value
-    return inverse * scaling

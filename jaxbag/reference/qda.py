@@ -5,14 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from jaxbag.reference.lda import (
+from jaxbag.reference.covariance import (
     LEAST_SHRINKAGE,
     RANK_TOLERANCE,
     ROUNDING,
-    SAME_MEAN,
-    first_best,
-    fit_lda,
+    Pooled,
+    TrainingSet,
 )
+from jaxbag.reference.lda import SAME_MEAN, first_best, fit_lda
 
 
 @dataclass
@@ -20,14 +20,17 @@ class QDA:
     """A fitted model, in coordinates ``whitening @ (z − centre)`` where the pooled S is I."""
 
     centre: np.ndarray
-    whitening: np.ndarray
+    pooled: Pooled
     means: np.ndarray
     covariances: np.ndarray
     counts: np.ndarray
     priors: np.ndarray
-    covariance: np.ndarray
-    """The pooled one, after shrinkage."""
+    whole: TrainingSet
     metric: ClassVar[str] = "mahalanobis"
+
+    @property
+    def whitening(self) -> np.ndarray:
+        return self.pooled.whitening
 
     def scores(self, z: np.ndarray) -> np.ndarray:
         scores = np.full(len(self.priors), -np.inf)
@@ -44,7 +47,8 @@ class QDA:
         """How far z must move to be classified otherwise: ∞ if it cannot be."""
         scores, c, nearest = self.scores(z), self.classify(z), np.inf
         u = self.whitening @ (z - self.centre)
-        step = {"mahalanobis": np.eye(len(u)), "euclidean": self.whitening}[metric]
+        steps = {"mahalanobis": self.pooled.metric(self.whole), "euclidean": np.eye(len(z))}[metric]
+        step = self.whitening @ steps.T
         for k in np.flatnonzero(self.priors):
             ours, theirs = np.linalg.inv(self.covariances[c]), np.linalg.inv(self.covariances[k])
             slope = (theirs @ (u - self.means[k]) - ours @ (u - self.means[c])) / 2
@@ -80,46 +84,43 @@ def _nearest_zero(f: float, g: np.ndarray, A: np.ndarray) -> float:
     return np.sqrt(step @ step + rest / pole) if pole else np.inf
 
 
-def _rank(covariance: np.ndarray, noise: np.ndarray) -> int:
-    units = np.sqrt(np.diag(covariance))
-    scales = np.divide(1, units, out=np.zeros_like(units), where=units > noise)
-    return int(np.sum(np.linalg.eigvalsh(covariance * np.outer(scales, scales)) > RANK_TOLERANCE))
+def _is_singular(residuals: np.ndarray, noise: np.ndarray, whitened: np.ndarray) -> bool:
+    """Whether a class's rows span fewer directions than all classes' together."""
+    sizes = np.linalg.norm(residuals, axis=0)
+    varies = sizes > noise * np.sqrt(len(residuals))
+    # A class may be far tighter than the others in a feature, or all may be in a direction.
+    views = residuals[:, varies] / sizes[varies], whitened / (np.abs(whitened).max(initial=0) or 1)
+    ranks = (np.sum(np.linalg.eigvalsh(rows.T @ rows) > RANK_TOLERANCE) for rows in views)
+    return (max(ranks) if varies.any() else 0) < whitened.shape[1]
 
 
 def fit_qda(
     X: np.ndarray,
     y: np.ndarray,
     n_classes: int,
-    priors: np.ndarray | None = None,
+    priors: np.ndarray | str | None = None,
     shrinkage: float = 0.0,
     pooling: float = 0.0,
     covariance: str = "unbiased",
 ) -> QDA | None:
     """The model of a sample, or None: where LDA has none, or a class's covariance is singular."""
-    pooled = fit_lda(X, y, n_classes, priors, shrinkage, covariance)
-    if pooled is None:
+    lda = fit_lda(X, y, n_classes, priors, shrinkage, covariance)
+    if lda is None:
         return None
-    scales = np.array(
-        [variance**-0.5 if variance else 0 for variance in np.diag(pooled.covariance)]
-    )
-    values, vectors = np.linalg.eigh(pooled.covariance * np.outer(scales, scales))
-    kept = values > (RANK_TOLERANCE if shrinkage < LEAST_SHRINKAGE else shrinkage / 2)
-    whitening = (vectors[:, kept] / np.sqrt(values[kept])).T * scales
-
-    residuals, noise = X - pooled.centre - pooled.means[y], ROUNDING * np.abs(X).max(0)
-    residuals[:, np.abs(residuals).max(0) <= noise] = 0
-    lost = covariance != "mle"
-    S = residuals.T @ residuals / (len(y) - lost * len(np.unique(y)))
+    pooled, lost = lda.pooled, covariance != "mle"
+    residuals = np.where(pooled.variances > 0, X - lda.centre - lda.means[y], 0.0)
+    whitened = np.where(pooled.fixed, 0.0, residuals @ pooled.whitening.T)
+    S = whitened.T @ whitened / (len(y) - lost * len(np.unique(y)))
     # The pooled variances, times the shrinkage, and any floors.
-    target = np.diag(np.diag(pooled.covariance) * np.where(np.diag(S) > 0, shrinkage, 1))
-    covariances = np.tile(np.eye(len(whitening)), (n_classes, 1, 1))
-    for k in np.flatnonzero(pooled.priors):
-        own = residuals[y == k].T @ residuals[y == k] / max(pooled.counts[k] - lost, 1)
-        if max(shrinkage, pooling) < LEAST_SHRINKAGE and _rank(own, noise) < _rank(S, noise):
+    target = shrinkage * pooled.whitening * pooled.variances @ pooled.whitening.T
+    target = np.where(pooled.fixed | pooled.fixed[:, None], np.eye(len(S)), target)
+
+    covariances, noise = np.tile(np.eye(len(S)), (n_classes, 1, 1)), ROUNDING * np.abs(X).max(0)
+    for k in np.flatnonzero(lda.priors):
+        rows, plain = whitened[y == k], max(shrinkage, pooling) < LEAST_SHRINKAGE
+        if plain and _is_singular(residuals[y == k], noise, rows[:, ~pooled.fixed]):
             return None
-        mixed = (1 - shrinkage) * ((1 - pooling) * own + pooling * S) + target
-        covariances[k] = whitening @ mixed @ whitening.T
-    means, counts = pooled.means @ whitening.T, pooled.counts
-    return QDA(
-        pooled.centre, whitening, means, covariances, counts, pooled.priors, pooled.covariance
-    )
+        own = rows.T @ rows / max(lda.counts[k] - lost, 1)
+        covariances[k] = (1 - shrinkage) * ((1 - pooling) * own + pooling * S) + target
+    means = lda.means @ pooled.whitening.T
+    return QDA(lda.centre, pooled, means, covariances, lda.counts, lda.priors, lda.whole)

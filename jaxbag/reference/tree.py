@@ -7,7 +7,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from jaxbag.reference.lda import ROUNDING, first_best
+from jaxbag.reference.covariance import ROUNDING, TrainingSet, describe
+from jaxbag.reference.lda import first_best
 
 LEAN = 1e-10
 
@@ -24,6 +25,7 @@ class Leaf(NamedTuple):
 class Tree:
     leaves: list[Leaf]
     counts: np.ndarray
+    whole: TrainingSet
     metric: ClassVar[str] = "manhattan"
 
     def scores(self, z: np.ndarray) -> np.ndarray:
@@ -59,7 +61,8 @@ def fit_tree(
         ]
 
     far = np.full(X.shape[1], np.inf)
-    return Tree(leaves(np.arange(len(y)), -far, far, 0), np.bincount(y, minlength=n_classes))
+    counts = np.bincount(y, minlength=n_classes)
+    return Tree(leaves(np.arange(len(y)), -far, far, 0), counts, describe(X, y))
 
 
 def _best_split(X: np.ndarray, y: np.ndarray, least: int) -> tuple[int, float] | None:

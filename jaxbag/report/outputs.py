@@ -25,7 +25,8 @@ def names(study: Study) -> list[str]:
 
 def text(result: Result) -> str:
     """What a run prints."""
-    return own.table(result) if (own := _own(result)) else tables.text(result)
+    shown = own.table(result) if (own := _own(result)) else tables.text(result)
+    return f"{shown}\n\n{result.note_on_failures}".rstrip()
 
 
 def files(result: Result) -> Iterator[tuple[str, bytes]]:

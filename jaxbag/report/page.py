@@ -44,6 +44,7 @@ def render(result: Result, findings: str | None, own_figure: bytes | None) -> by
         _tag("h1", title),
         _tag("p", "This study is not finished. Run it again to resume.", "warning")
         * (not result.finished),
+        _tag("p", result.note_on_failures, "warning") * result.leaves_failures_out,
         *([_tag("h2", "Findings"), _tag("pre", findings)] if findings else []),
         _tag("h2", "What was run"),
         _pairs(_what_was_run(result, stored)),
@@ -79,8 +80,8 @@ def _failures(result: Result) -> str:
     if failures.empty:
         return _tag("p", "None: every member of every repetition was fitted, and used.")
     meaning = (
-        "Failed repetitions had no usable member, and are in no mean. Failed members were left "
-        "out. Separated and stopped logistic fits were used as they were."
+        f"A repetition fails if it has no usable member. {result.note_on_failures} Failed members "
+        "were left out. Separated and stopped logistic fits were used as they were."
     )
     return _tag("p", meaning) + _table(failures)
 

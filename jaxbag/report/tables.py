@@ -36,12 +36,12 @@ def baseline(result: Result) -> str:
 
 def for_reading(result: Result) -> dict[str, pd.DataFrame]:
     """The summary, each method against the baseline, and any bias and variance, by their titles."""
-    fixed_data, tables = bool((result.stored or {})["cells"][0]["fixed"]), by_file(result)
+    fixed_data, tables = bool(result.allows_for), by_file(result)
     titles = {
         "summary.csv": "Test error in %, with its Monte Carlo standard error (mcse)",
         "comparisons.csv": f"Error less that of {baseline(result)!r}, in points, with a 95% "
         + "interval"
-        + " that allows for having only these data" * fixed_data,
+        + f" that allows for {result.allows_for}" * fixed_data,
         "bias_variance.csv": "Error in % as Bayes error + bias + variance",
     }
     hidden = ["bayes_mcse", "baseline", "low", "high", *["total_se"] * (not fixed_data)]

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core import linear
-from jaxbag.core.arithmetic import greatest, larger, least, smaller
+from jaxbag.core.arithmetic import every, greatest, larger, least, smaller
 from jaxbag.core.classes import ballot, choose, shares, signed
-from jaxbag.core.domain import FAR, Edges, Queries
+from jaxbag.core.domain import FAR, Edges, Queries, far
 from jaxbag.core.linear import LinearLearner
 from jaxbag.core.protocols import HasBoundary, HasSpread, Model, Rule
 
@@ -39,6 +39,7 @@ class Distance(Rule):
     metric: str
     tie: ClassVar[float] = 0.0
     needs: ClassVar[type] = HasBoundary
+    counts_votes: ClassVar[bool] = True
     bears_float32: ClassVar[bool] = True
 
     def constants(self, learner: HasBoundary, model: Model) -> _Member:
@@ -59,7 +60,12 @@ class Distance(Rule):
             choice, weight = _weigh(learner, constants, queries)
             return signed(choice, weight + _least(queries))
         # The same in two thirds of the instructions: the signed distance, held within the cap.
-        lead = _relative(linear.signed_distance(constants.boundary, queries.Z), edges, per_spread)
+        coef, intercept = constants.boundary.lines
+        only_a_vote = jnp.isinf(intercept) & ~_reaches(edges, per_spread)
+        lines = linear.Lines(
+            coef, jnp.where(only_a_vote, jnp.sign(intercept) * _least(queries), intercept)
+        )
+        lead = _relative(linear.signed_distance(lines, queries.Z), edges, per_spread)
         cap = _cap(edges, per_spread, _least(queries))
         return larger(smaller(lead, cap), -cap)
 
@@ -75,7 +81,7 @@ class Distance(Rule):
         if queries.edges is None or member.per_spread is not None:
             return weight
         nearest = least(queries.edges.gaps)
-        return jnp.where(nearest < FAR, weight * nearest, 0.0)
+        return jnp.where(nearest < FAR, weight * nearest, weight)
 
     def ceiling(self) -> Rule:
         return _ToTheEdge(self.metric)
@@ -118,10 +124,17 @@ def _per_spread(learner: HasBoundary, model: Model, metric: str) -> Float[Array,
     return jnp.where(spread > 0, 1 / spread, FAR * (greatest(spread) > 0))
 
 
+def _reaches(edges: Edges, per_spread: Array | None) -> Bool[Array, ""]:
+    """Whether any edge caps the member's weight."""
+    if per_spread is None:
+        return ~every(~edges.has_edge)
+    return ~every(~edges.has_edge | (per_spread >= far(per_spread)))
+
+
 def _cap(edges: Edges, per_spread: Array | None, plus: float) -> Float[Array, " n"]:
     """``plus`` and the distance to the edge, in the units of ``_relative``."""
     if per_spread is None:
-        return jnp.sign(edges.per_nearest) + plus
+        return jnp.where(_reaches(edges, None), jnp.sign(edges.per_nearest), far(edges.gaps)) + plus
     return edges.nearest(per_spread, plus)
 
 
@@ -143,4 +156,5 @@ def _weigh(
     if queries.edges is None:
         return choice, jnp.where(to_boundary < jnp.inf, to_boundary, 0.0)
     measure = queries.edges, member.per_spread
+    to_boundary = jnp.where((to_boundary < jnp.inf) | _reaches(*measure), to_boundary, 0.0)
     return choice, smaller(_relative(to_boundary, *measure), _cap(*measure, 0))

@@ -12,6 +12,7 @@ from jaxbag.core.protocols import Learner, Model, Rule
 
 @dataclass(frozen=True)
 class Vote(Rule):
+    counts_votes: ClassVar[bool] = True
     bears_float32: ClassVar[bool] = True
 
     def term(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, "K n"]:

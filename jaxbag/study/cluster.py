@@ -11,7 +11,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import jaxbag
+from jaxbag.study import code
 from jaxbag.study.engine import Engine, Stretch
+from jaxbag.study.plan import program_of
 from jaxbag.study.records import Piece
 
 _MOST_CALLS_A_TASK = 16
@@ -32,9 +34,11 @@ def connect(address: str) -> Any:
 
 
 def check_client(client: Any) -> None:
-    """Raise a ``ValueError`` unless this is None or a Dask client."""
+    """Raise an error unless this is None or an open Dask client."""
     if client is not None and not isinstance(client, _distributed().Client):
         raise ValueError(f"client must be a dask.distributed.Client, not {client!r}.")
+    if client is not None and client.status in ("closing", "closed"):
+        raise ConnectionError("The Dask client is closed. Run again with a new Client.")
 
 
 class Cluster:
@@ -44,33 +48,45 @@ class Cluster:
         import cloudpickle
 
         self._client, self._threads, self._counted = client, 0, -float("inf")
-        with _explained(), warnings.catch_warnings():
+        with _explained(self._client), warnings.catch_warnings():
             # As a task, the data outlives any worker. Scattered, as Dask advises, it would not.
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._engine = client.submit(
-                _unpack, cloudpickle.dumps(engine), jaxbag.__version__, pure=False
-            )
+            self._engine = client.submit(_unpack, cloudpickle.dumps(engine), _release(), pure=False)
 
     def task_lengths(self, repetitions: int) -> list[int]:
         """Repetitions in a task of each job: whole calls on the workers' kind of device."""
-        with _explained():
-            if not self._client.nthreads():
-                logging.getLogger("jaxbag").warning("Waiting for a Dask worker to join.")
-            calls = self._client.submit(Engine.calls, self._engine, pure=False).result()
+        with _explained(self._client):
+            calls = self._result(self._client.submit(Engine.calls, self._engine, pure=False))
             share = repetitions * len(calls) // self._window()
         return [call * min(max(share // call, 1), _MOST_CALLS_A_TASK) for call in calls]
 
     def compute(self, stretches: Iterable[Stretch]) -> Iterator[tuple[Stretch, list[Piece]]]:
         """Their pieces, in order, with enough tasks ahead to keep every worker busy."""
         pending: deque[Any] = deque()
-        with _explained():
+        with _explained(self._client):
             for stretch in stretches:
-                task = _compute, self._engine, jaxbag.__version__, *stretch
+                task = _compute, self._engine, _release(), *stretch
                 pending.append(self._client.submit(*task, pure=False))
                 while len(pending) > self._window():
-                    yield pending.popleft().result()
+                    yield self._result(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield self._result(pending.popleft())
+
+    def _result(self, future: Any) -> Any:
+        """Waits for it, and says so whenever that is for want of any worker."""
+        said = False
+        while True:
+            try:
+                return future.result(timeout=_SECONDS_BETWEEN_COUNTS)
+            except TimeoutError:
+                if future.done():
+                    return future.result()
+            deserted = not self._client.nthreads()
+            if deserted and not said:
+                logging.getLogger("jaxbag").warning(
+                    "The Dask cluster has no worker. Waiting for one to join."
+                )
+            said = deserted
 
     def _window(self) -> int:
         if time.monotonic() > self._counted + _SECONDS_BETWEEN_COUNTS:  # workers come and go
@@ -78,33 +94,48 @@ class Cluster:
         return _TASKS_A_THREAD * max(self._threads, 1)
 
 
-def _unpack(packed: bytes, version: str) -> Engine:
-    _check_release(version)
+def _unpack(packed: bytes, release: str) -> Engine:
+    _check_release(release)
     return pickle.loads(packed)
 
 
-def _compute(engine: Engine, version: str, *stretch: int) -> tuple[Stretch, list[Piece]]:
-    _check_release(version)
+def _compute(engine: Engine, release: str, *stretch: int) -> tuple[Stretch, list[Piece]]:
+    _check_release(release)
+    job = engine.jobs[stretch[0]]
+    if program_of(job, engine.programs) != job.shape.program:
+        raise ValueError(
+            "A Dask worker has other code for your learner or rule than this process, or another "
+            "release of JAX. Install the same on both, and restart the workers."
+        )
     return Stretch(*stretch), engine.compute(Stretch(*stretch))
 
 
-def _check_release(version: str) -> None:
-    if version != jaxbag.__version__:
+def _release() -> str:
+    return f"{jaxbag.__version__} ({code.SOURCE[:8]})"
+
+
+def _check_release(release: str) -> None:
+    if release != _release():
         raise ValueError(
-            f"A Dask worker has jaxbag {jaxbag.__version__}, and this process has {version}. "
-            "Install the same release on both."
+            f"A Dask worker has jaxbag {_release()}, and this process has {release}. "
+            "Install the same release on both, and restart the workers."
         )
 
 
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
+def _explained(client: Any) -> Iterator[None]:
     """Dask's errors about the cluster itself, as one that says what to do."""
     from concurrent.futures import CancelledError
 
-    distributed = _distributed()
+    from distributed import KilledWorker
+
     try:
         yield
-    except (distributed.KilledWorker, CancelledError, OSError, ModuleNotFoundError) as error:
+    except Exception as error:
+        # Once a client is closed, each of its methods fails in another way.
+        check_client(client)
+        if not isinstance(error, KilledWorker | CancelledError | OSError | ModuleNotFoundError):
+            raise
         cause = str(error).rstrip(".") or type(error).__name__
         raise ConnectionError(
             f"The Dask cluster could not finish: {cause}. Check that it is up, and that its "

@@ -15,6 +15,7 @@ from jaxbag.ensemble import sizes
 from jaxbag.ensemble.blas import one_thread_a_call
 from jaxbag.ensemble.dispatch import on_device
 from jaxbag.estimators.failures import far_groups_error
+from jaxbag.study.code import Programs
 from jaxbag.study.kernel import Inputs, Shape, run_block
 from jaxbag.study.limits import LARGEST_BLOCK
 from jaxbag.study.plan import Job, in_blocks, task_of
@@ -35,6 +36,7 @@ class Engine:
     def __init__(self, jobs: Sequence[Job], seed: int, block_size: int | None) -> None:
         self.jobs, self._seed, self._block_size = jobs, seed, block_size
         self._placed: dict[Any, Any] = {}
+        self.programs = Programs()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.jobs, self._seed, self._block_size)
@@ -50,7 +52,7 @@ class Engine:
         index, start, stop = stretch
         mesh = None if self.jobs[index].constant else self._mesh
         step = self._shapes[index].block * (1 if mesh is None else mesh.size)
-        with one_thread_a_call:
+        with one_thread_a_call():
             calls = [
                 self._call(index, mesh, first, min(first + step, stop))
                 for first in range(start, stop, step)

@@ -11,6 +11,7 @@ from jaxbag.core.status import Ending, Status
 from jaxbag.estimators.failures import FailedMembersWarning, remedy, warn_of_counted_endings
 from jaxbag.study.grid import Entry
 from jaxbag.study.records import Record
+from jaxbag.study.result import LEFT_OUT, SCORED
 
 
 def warn_of_failures(
@@ -40,6 +41,10 @@ def warn_of_failures(
                 f"{names} could not be fitted to training sets that lacked classes, rows or "
                 f"spread. summary() counts them. Train on more rows. {cure}".rstrip()
             )
+    if any(record.leaves_failures_out for record in records):
+        findings.append(LEFT_OUT)
+    elif any(record.failed for record in records):
+        findings.append(SCORED)
     if findings:
         warnings.warn(" ".join(findings), FailedMembersWarning, stacklevel=3)
     unconverged = [record.endings[Ending.CONVERGED] < record.endings.sum() for record in records]

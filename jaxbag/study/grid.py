@@ -1,5 +1,6 @@
 """A grid's keys, and the design and each method's settings within each of its cells."""
 
+import itertools
 import math
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
@@ -14,7 +15,7 @@ from jaxbag.core.linear import LinearLearner
 from jaxbag.core.protocols import HasLinearLead, HasLines
 from jaxbag.estimators import memory, planning
 from jaxbag.estimators.bagging import Bagging, Recipe
-from jaxbag.estimators.base import SingleEstimator, checked_learner
+from jaxbag.estimators.base import SingleEstimator, checked_learner, refuse_own_methods
 from jaxbag.estimators.validation import TrainingSet
 from jaxbag.rules import rule_for
 from jaxbag.rules.average import Average
@@ -67,7 +68,10 @@ def checked_grid(grid: Any, design: Design, methods: Mapping[str, Method], deep:
     checked = {}
     for key, values in grid.items():
         is_list = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
-        checked[key] = list(values) if is_list and getattr(values, "shape", None) != () else []
+        is_list = is_list and getattr(values, "shape", None) != ()
+        checked[key] = list(itertools.islice(values, MOST_CELLS + 1)) if is_list else []
+        if len(checked[key]) > MOST_CELLS:
+            raise ValueError(f"grid[{key!r}] alone passes the limit of {MOST_CELLS:,} cells.")
         if not checked[key]:
             raise ValueError(f"grid[{key!r}] must be a list of one or more values, not {values!r}.")
     n_cells = math.prod(map(len, checked.values()))
@@ -168,6 +172,7 @@ def fingerprint(settings: Any) -> Hashable:
 
 
 def _recipe(method: Method, data: TrainingSet) -> Recipe:
+    refuse_own_methods(method, "a study")
     budget = memory.budget(method.max_memory)
     if isinstance(method, Bagging):
         bagged = method.recipe(data)

@@ -12,9 +12,9 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import stored
-from jaxbag.core.classes import indicators
-from jaxbag.core.domain import Box, bounding_box
-from jaxbag.core.precision import Precision
+from jaxbag.core.classes import choose, indicators
+from jaxbag.core.domain import Box, bounding_box, has_inner_values
+from jaxbag.core.precision import FLOAT64
 from jaxbag.core.protocols import HasEndings, Learner, Rule
 from jaxbag.core.sample import sample_for
 from jaxbag.core.status import Ending, Status
@@ -24,7 +24,7 @@ from jaxbag.ensemble.combine import Committee, Ensemble
 from jaxbag.ensemble.dispatch import kernel
 from jaxbag.ensemble.resample import Scheme, draw, fill_urn
 from jaxbag.study import scoring
-from jaxbag.study.records import FAILED, GROUPS
+from jaxbag.study.records import FAILED, GROUPS, SCORED_FAILURE
 from jaxbag.study.source import Address, Dimensions
 
 
@@ -42,6 +42,10 @@ class Shape:
     """Whether to count the errors of each test row too."""
     probes: int
     """At how many fixed rows of a population to count the classes chosen."""
+    omits_failures: bool = False
+    """Whether a fit with no usable member is left out, and not scored by its fallback."""
+    program: str = ""
+    """A digest of any learner or rule of the user's, so that mending one compiles anew."""
     block: int = 1
     tile: int = 1
     """How many repetitions are batched together."""
@@ -63,7 +67,7 @@ class Inputs(NamedTuple):
 
 class Block(NamedTuple):
     errors: Array
-    """(rules, R, folds): misclassified test rows, an exact error, or ``FAILED``."""
+    """(rules, R, folds): misclassified test rows, an exact error, or a code for a failure."""
     by_rule: dict[str, Array]
     shared: dict[str, Array]
     """The sums of a ``Record``. If any status is ``UNSURE``, run again with ``refit``."""
@@ -100,6 +104,9 @@ def _block(shape: Shape, start: Array, inputs: Inputs, seed: Array, stop: Array)
     wanted = repetitions < stop
     probes = inputs.source.probes(seed, shape.probes) if shape.probes else None
 
+    def is_scored(members: Array) -> Array:
+        return (members > 0) | (not shape.omits_failures)
+
     def of_fold(fold: Array) -> tuple[_Outcome, Array | None]:
         def of_tile(tile: tuple[Array, Array]) -> tuple[_Outcome, Array | None]:
             outcomes, wrong = jax.vmap(
@@ -107,7 +114,7 @@ def _block(shape: Shape, start: Array, inputs: Inputs, seed: Array, stop: Array)
             )(tile[0])
             if not shape.by_row:
                 return outcomes, None
-            counted = ((outcomes.members[..., -1].T > 0) & tile[1]).astype(jnp.float32)
+            counted = (is_scored(outcomes.members[..., -1].T) & tile[1]).astype(jnp.float32)
             return outcomes, jnp.stack(list(map(jnp.matmul, counted, wrong))).astype(jnp.int32)
 
         outcomes, rows = map_tiles(of_tile, (repetitions, wanted), shape.tile, stop - start)
@@ -119,7 +126,7 @@ def _block(shape: Shape, start: Array, inputs: Inputs, seed: Array, stop: Array)
     errors, members = outcomes.errors[..., -1], outcomes.members[..., -1]
     by_rule = {"failed_members": ((shape.n_members - members) * wanted[:, None]).sum((0, 1))}
     shared = {"statuses": _tally(outcomes.statuses, wanted, Status)}
-    counted = (outcomes.members > 0).all(0) & wanted[:, None, None]
+    counted = is_scored(outcomes.members).all(0) & wanted[:, None, None]
     if outcomes.endings is not None:
         shared["endings"] = _tally(outcomes.endings, wanted, Ending)
     if rows is not None:
@@ -134,7 +141,8 @@ def _block(shape: Shape, start: Array, inputs: Inputs, seed: Array, stop: Array)
         posteriors = jnp.exp(inputs.source.components.log_posteriors(probes))
         shared["posteriors"] = wanted.sum() * posteriors.T
     errors = errors.astype(jnp.int32) if shape.dimensions.n_test else errors
-    return Block(jnp.where(members > 0, errors, FAILED).T, by_rule, shared)
+    failures = FAILED if shape.omits_failures else SCORED_FAILURE - errors
+    return Block(jnp.where(members > 0, errors, failures).T, by_rule, shared)
 
 
 def _repeat(
@@ -142,9 +150,13 @@ def _repeat(
 ) -> tuple[_Outcome, list[Float[Array, " n_test"]]]:
     """One training set's outcome, and for each rule the test rows that it got wrong."""
     source, learner, n_test = inputs.source, inputs.learner, shape.dimensions.n_test
-    ensemble, present = _fit(shape, inputs, address)
+    ensemble, class_sizes = _fit(shape, inputs, address)
+    present = None if source.size(address.fold) is None else class_sizes > 0
+    fallback = choose(class_sizes[:, None], tie=0.0)[0]
     judges = [
-        scoring.Judge(rule, Committee(rule, ensemble, present), ensemble.bounds if own else box)
+        scoring.Judge(
+            rule, Committee(rule, ensemble, present), ensemble.bounds if own else box, fallback
+        )
         for rule, own, box in zip(shape.rules, shape.data_domains, inputs.boxes, strict=True)
     ]
     if n_test:
@@ -164,15 +176,15 @@ def _repeat(
     return _Outcome(errors, members, statuses, endings, choices), wrong
 
 
-def _fit(
-    shape: Shape, inputs: Inputs, address: Address
-) -> tuple[Ensemble, Bool[Array, " K"] | None]:
-    """The members, and which classes their training set holds, if it may lack some."""
+def _fit(shape: Shape, inputs: Inputs, address: Address) -> tuple[Ensemble, Float[Array, " K"]]:
+    """The members, and the rows of each class in their training set."""
     (n, d, K, _, _), (source, learner, _, scheme) = shape.dimensions, inputs
     (X, y, _), size = source.training(address, n), source.size(address.fold)
     sample = sample_for(learner, X, y, K, size)
     if scheme is None:
-        models = fit.fit_whole(learner, sample)
+        models = fit.fit_whole(learner, sample, careful=False)
+        if shape.refit:
+            models = fit.refit_whole(learner, sample, models)
     else:
         scheme = replace(scheme, m=scheme.m[address.fold])
         urn = fill_urn(y, K, scheme.stratify, size=size)
@@ -182,9 +194,10 @@ def _fit(
         if shape.refit:
             models = fit.refit_unsure(learner, sample, resamples, layout, models)
     models = stored(models)
-    present = None if size is None else indicators(y, K).any(1)
-    precision = Precision.FLOAT64 if scheme is None else scheme.layout.precision
-    return Ensemble(learner, models, sample.origin, bounding_box(X), precision=precision), present
+    precision = FLOAT64 if scheme is None else scheme.layout.precision
+    bounds = bounding_box(X)
+    ensemble = Ensemble(learner, models, sample.origin, bounds, has_inner_values(X, bounds))
+    return ensemble._replace(precision=precision), (indicators(y, K) * sample.weights).sum(1)
 
 
 def _tally(

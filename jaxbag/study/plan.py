@@ -14,6 +14,7 @@ from jaxbag.core.moments import LINES_A_STEP
 from jaxbag.core.protocols import HasBoundary
 from jaxbag.core.tiles import even_tiles, round_up
 from jaxbag.ensemble import layouts, sizes
+from jaxbag.study.code import Programs
 from jaxbag.study.designs.holdout import Holdout
 from jaxbag.study.grid import Entry, fingerprint
 from jaxbag.study.kernel import Inputs, Shape
@@ -36,17 +37,35 @@ class Job(NamedTuple):
     constant: bool
 
 
-def plan(entries: Mapping[int, Entry], repetitions: int, curves: bool, probes: int) -> list[Job]:
+class Recording(NamedTuple):
+    """What a study records beside its errors, and how it records a failure."""
+
+    curves: bool = False
+    probes: int = 0
+    omits_failures: bool = False
+
+
+def plan(entries: Mapping[int, Entry], repetitions: int, recording: Recording) -> list[Job]:
     """The fewest jobs that serve all entries."""
     groups: dict[Hashable, dict[int, Entry]] = defaultdict(dict)
     for position, entry in entries.items():
         learner, n_members, scheme, _, _ = entry.recipe
         groups[entry.design, fingerprint((learner, n_members, scheme))][position] = entry
     sources = {design: design.source() for design in {entry.design for entry in entries.values()}}
-    return _padded([_job(group, sources, curves, probes) for group in groups.values()], repetitions)
+    jobs = _padded([_job(group, sources, recording) for group in groups.values()], repetitions)
+    programs = Programs()
+    return [
+        job._replace(shape=replace(job.shape, program=program_of(job, programs))) for job in jobs
+    ]
 
 
-def _job(entries: dict[int, Entry], sources: Mapping[Any, Any], curves: bool, probes: int) -> Job:
+def program_of(job: Job, programs: Programs) -> str:
+    """A digest of what the user's own code computes in the job, as this process has that code."""
+    learner, shape = job.inputs.learner, job.shape
+    return "".join(programs.digest(learner, rule, shape.dimensions) for rule in shape.rules)
+
+
+def _job(entries: dict[int, Entry], sources: Mapping[Any, Any], recording: Recording) -> Job:
     keys = {
         i: (entry.recipe.rule, fingerprint(entry.recipe.domain)) for i, entry in entries.items()
     }
@@ -56,9 +75,9 @@ def _job(entries: dict[int, Entry], sources: Mapping[Any, Any], curves: bool, pr
     design, (learner, n_members, scheme, _, _) = first.design, first.recipe
     from_data = tuple(isinstance(domain, str) for domain in domains)
     boxes = tuple(None if isinstance(domain, str) else domain for domain in domains)
-    by_row = isinstance(design, Holdout)
+    by_row, (curves, probes, omits) = isinstance(design, Holdout), recording
     return Job(
-        Shape(design.dimensions, n_members, rules, from_data, curves, by_row, probes),
+        Shape(design.dimensions, n_members, rules, from_data, curves, by_row, probes, omits),
         Inputs(sources[design], learner, boxes, scheme),
         {position: list(distinct).index(key) for position, key in keys.items()},
         first.constant,

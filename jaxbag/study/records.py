@@ -1,18 +1,25 @@
 """What one method did in one cell, put together from runs of consecutive repetitions."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from jaxbag.core.status import Ending, Status
 
 FAILED, MISSING = -1, -2
-"""In the place of an error: no member could be used, or the repetition is yet to be run."""
+"""In the place of an error: the fit failed and is left out, or the repetition is yet to be run."""
+SCORED_FAILURE = -3
+"""A fit that failed, and whose fallback had the error e, is recorded as this less e."""
 GROUPS = 10
 """Repetitions fall into groups by their last digit, for the jackknife."""
 
 Sums = dict[str, np.ndarray]
+
+
+def scored(recorded: Any) -> Any:
+    """Recorded errors, with those of fallbacks as any others."""
+    return np.where(recorded <= SCORED_FAILURE, SCORED_FAILURE - recorded, recorded)
 
 
 class Scale(NamedTuple):
@@ -77,12 +84,37 @@ class Record:
 
     def by_fold(self) -> np.ndarray:
         """A line of errors for each repetition."""
-        return np.broadcast_to(self._errors, (self.repetitions, self._errors.shape[1]))
+        return np.broadcast_to(scored(self._errors), (self.repetitions, self._errors.shape[1]))
 
     def totals(self) -> np.ndarray:
         """Each repetition's errors over all folds. It has ``FAILED`` if any fold has."""
-        least = self.by_fold().min(1)
-        return np.where(least < 0, least, self.by_fold().sum(1))
+        by_fold = self.by_fold()
+        least = by_fold.min(1)
+        return np.where(least < 0, least, by_fold.sum(1))
+
+    @property
+    def failed(self) -> int:
+        """In how many repetitions some fold had no usable member, whether scored or left out."""
+        failed = (self._errors.min(1) < 0) & ~self.missing()
+        return int(failed.sum()) * (self.repetitions if self.constant else 1)
+
+    @property
+    def leaves_failures_out(self) -> bool:
+        return bool((self._errors == FAILED).any())
+
+    def to_run_again(self) -> "Record":
+        """A record that lacks just the repetitions that this one has."""
+        other = Record(self.constant, self.scale, self.repetitions)
+        other._errors[self.missing()] = 0
+        return other
+
+    def first_difference(self, piece: Piece) -> int | None:
+        """The first repetition at which the piece has other errors than this record."""
+        same = _agree(self._errors[piece.start : piece.stop], piece.errors).all(1)
+        return None if same.all() else piece.start + int(same.argmin())
+
+    def has_same_sums(self, other: "Record") -> bool:
+        return all(_agree(own, other._sums.get(name, 0)).all() for name, own in self._sums.items())
 
     def sum(self, name: str) -> np.ndarray | None:
         """One of the sums, or None if nothing has been added to it."""
@@ -105,6 +137,12 @@ class Record:
             return []
         failed = [status for status in Status if status and statuses[status]]
         return failed + [Status.OK] * bool(self.failed_members > statuses[1:].sum())
+
+
+def _agree(first: np.ndarray, second: Any) -> np.ndarray:
+    """Counts must be equal. Exact errors may be rounded otherwise past their ninth digit."""
+    whole = first.dtype.kind == "i" or (first % 1 == 0).all()
+    return first == second if whole else np.isclose(first, second, rtol=1e-8, atol=1e-15)
 
 
 def added(parts: Iterable[Sums]) -> Sums:

@@ -13,6 +13,7 @@ from jaxbag.core import splitmix
 from jaxbag.core.protocols import Rule
 from jaxbag.ensemble.combine import Committee, Ensemble
 from jaxbag.ensemble.dispatch import kernel
+from jaxbag.estimators import labels
 from jaxbag.estimators.bagging import Bagging
 from jaxbag.estimators.lda import LDA
 from jaxbag.study import scoring
@@ -44,14 +45,19 @@ class Replay:
 
     Attributes:
         splits: One for each fold.
-        errors: Each method's error, worked out from its estimators. NaN if it failed.
+        errors: Each method's error, worked out from its estimators. Where one failed, it is
+            that of the commonest training class, or NaN if the study omits failures.
     """
 
-    def __init__(self, entries: Mapping[str, Entry], seed: int, repetition: int) -> None:
+    def __init__(
+        self, entries: Mapping[str, Entry], seed: int, repetition: int, omits_failures: bool
+    ) -> None:
         design = next(iter(entries.values())).design
         addresses = (Address(seed, repetition, fold) for fold in range(design.dimensions.folds))
         self.splits = [_split(design, entries, address) for address in addresses]
-        self.errors = {name: self._error(name, entry) for name, entry in entries.items()}
+        self.errors = {
+            name: self._error(name, entry, omits_failures) for name, entry in entries.items()
+        }
 
     def __getattr__(self, name: str) -> Any:
         if name not in Split._fields:
@@ -63,14 +69,26 @@ class Replay:
     def __repr__(self) -> str:
         return f"Replay({len(self.splits)} split(s), errors={self.errors})"
 
-    def _error(self, name: str, entry: Entry) -> float:
-        if any(name in split.failures for split in self.splits):
+    def _error(self, name: str, entry: Entry, omits_failures: bool) -> float:
+        if omits_failures and any(name in split.failures for split in self.splits):
             return np.nan
-        if not entry.design.dimensions.n_test:
-            ensemble = self.estimators[name]._fitted()
-            return float(_exact_error(entry.recipe.rule, ensemble, entry.design.source()))
-        wrong = [s.estimators[name].predict(s.X_test) != s.y_test for s in self.splits]
-        return float(np.concatenate(wrong).mean())
+        if entry.design.dimensions.n_test:
+            wrong = [_predictions(split, name) != split.y_test for split in self.splits]
+            return float(np.concatenate(wrong).mean())
+        source: Any = entry.design.source()
+        if name in self.failures:
+            return float(1 - source.components.priors[_commonest(self.y)])
+        return float(_exact_error(entry.recipe.rule, self.estimators[name]._fitted(), source))
+
+
+def _predictions(split: Split, name: str) -> Any:
+    failed = name in split.failures
+    return _commonest(split.y) if failed else split.estimators[name].predict(split.X_test)
+
+
+def _commonest(y: np.ndarray) -> Any:
+    classes, numbers = labels.numbered(y)
+    return classes[np.bincount(numbers).argmax()]
 
 
 def _split(design: Design, entries: Mapping[str, Entry], address: Address) -> Split:
@@ -120,5 +138,5 @@ def _data(dimensions: Dimensions, source: Any, address: Address) -> tuple[Rows, 
 
 @kernel("rule")
 def _exact_error(rule: Rule, ensemble: Ensemble, source: Any) -> Any:
-    judge = scoring.Judge(rule, Committee(rule, ensemble), None)
+    judge = scoring.Judge(rule, Committee(rule, ensemble), None, fallback=0)
     return scoring.exact_errors(ensemble, judge, source.components, curves=False)[0]

@@ -10,10 +10,13 @@ from jaxbag.core.checks import check_name
 from jaxbag.estimators.failures import cause
 from jaxbag.study import decomposition, uncertainty
 from jaxbag.study.cells import Grid, cells, positions
-from jaxbag.study.records import FAILED, MISSING, Record, Scale
+from jaxbag.study.records import MISSING, Record, Scale
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+SCORED = "Fits that failed are scored as if they chose the training set's commonest class."
+LEFT_OUT = "The means leave failed repetitions out, which can flatter the methods that had any."
 
 
 class Result:
@@ -51,6 +54,22 @@ class Result:
         """Whether every repetition is there. Those of a folder may not be, yet."""
         return not any(record.missing().any() for record in self._records)
 
+    @property
+    def leaves_failures_out(self) -> bool:
+        """Whether some repetitions failed, and are in no mean."""
+        return any(record.leaves_failures_out for record in self._records)
+
+    @property
+    def note_on_failures(self) -> str:
+        """A sentence on how failed repetitions were treated, or nothing if there were none."""
+        scored = SCORED * any(record.failed for record in self._records)
+        return LEFT_OUT if self.leaves_failures_out else scored
+
+    @property
+    def allows_for(self) -> str | None:
+        """In words, what ``total_se`` adds to ``mcse``. In a simulation it adds nothing."""
+        return uncertainty.ALLOWS_FOR.get(self._scales[0].fixed or "")
+
     def select(self, methods: Sequence[str] | None = None, **cell: Any) -> "Result":
         """The part with these methods, and with these values of some grid keys."""
         methods = self.methods if methods is None else methods
@@ -67,8 +86,9 @@ class Result:
     def summary(self) -> pd.DataFrame:
         """A line for each cell and method.
 
-        ``error`` and ``mcse`` come from the ``repetitions`` in which some member could be used;
-        ``failed`` counts the others. ``failed_members`` counts the members left out in all of them.
+        ``error`` and ``mcse`` come from so many ``repetitions``. ``failed`` counts those in which
+        no member could be used: they are among them unless the study omits failures.
+        ``failed_members`` counts the members left out over all repetitions.
         A simulation also has its ``bayes_error``, and that figure's own ``bayes_mcse``.
         """
         lines = []
@@ -78,7 +98,7 @@ class Result:
             error, mcse = uncertainty.mean_and_mcse(sums, scale)
             lines.append(
                 {"error": error, "mcse": mcse, "repetitions": int(sums[0])}
-                | {"failed": np.sum(totals == FAILED), "failed_members": record.failed_members}
+                | {"failed": record.failed, "failed_members": record.failed_members}
                 | _bayes(scale)
             )
         return self._table(1, **pd.DataFrame(lines))
@@ -87,8 +107,9 @@ class Result:
         """For each cell, the error of ``method`` minus that of ``baseline``, paired by repetition.
 
         ``low`` and ``high`` are the ends of Student's 95% interval from ``mcse``. ``total_se``,
-        ``total_low`` and ``total_high`` also allow for the data that repetitions do not renew:
-        judge by them whether a difference would hold on other data.
+        ``total_low`` and ``total_high`` allow for more. In a ``Holdout`` that is other test rows,
+        but not other training rows. In a ``CrossValidation`` it is other data, approximately.
+        ``pairs`` counts the repetitions in which both methods have an error.
         """
         lines = [
             uncertainty.difference(self._records[a], self._records[b])
@@ -97,7 +118,7 @@ class Result:
         return self._cells.assign(**pd.DataFrame(lines))
 
     def errors(self, method: str | None = None, **cell: Any) -> pd.DataFrame:
-        """A line for each cell, method and repetition. A failed repetition's error is NaN.
+        """A line for each cell, method and repetition. An omitted failure's error is NaN.
 
         A method and grid values, as in ``errors("vote", max_samples=75)``, select fewer lines.
         """
@@ -151,8 +172,7 @@ class Result:
         ``separated`` and ``stopped`` count the logistic fits that did not converge, but were used.
         """
         counts = pd.DataFrame(
-            [np.sum(own.totals() == FAILED), own.failed_members, *own.endings[1:]]
-            for own in self._records
+            [own.failed, own.failed_members, *own.endings[1:]] for own in self._records
         ).set_axis(["failed", "failed_members", "separated", "stopped"], axis=1)
         causes = ["; ".join(map(cause, record.causes())) for record in self._records]
         return self._table(1, **counts, causes=causes)[counts.any(axis=1)].reset_index(drop=True)
@@ -176,10 +196,11 @@ class Result:
     def _repr_html_(self) -> str:
         state = f"{self.repetitions:,} repetitions" + ", not finished" * (not self.finished)
         table = self.summary().to_html(index=False, max_rows=60, float_format="{:.4g}".format)
-        return f"{table}<p>{state}. Errors are fractions.</p>"
+        return f"{table}<p>{state}. Errors are fractions. {self.note_on_failures}</p>"
 
     def __repr__(self) -> str:
-        return repr(self.summary()) + "\nThe study is not finished." * (not self.finished)
+        notes = self.note_on_failures, "The study is not finished." * (not self.finished)
+        return "\n".join([repr(self.summary()), *filter(None, notes)])
 
     def _require(self, name: str, setting: str) -> None:
         asked = self.stored is not None and self.stored[setting]

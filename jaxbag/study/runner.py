@@ -2,7 +2,8 @@
 
 import heapq
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -23,11 +24,12 @@ _CALLS_A_THREAD = 4
 
 
 def fill(
-    records: Sequence[Record],
+    records: Mapping[int, Record],
     engine: Engine,
     keep: Callable[[dict[int, Piece]], None] | None,
     client: Any,
     progress: bool,
+    title: str | None = None,
 ) -> None:
     """Run the engine's jobs, here or on a Dask cluster, and ``keep`` each record's new pieces."""
     jobs = engine.jobs
@@ -45,10 +47,13 @@ def fill(
         cluster = Cluster(client, engine)
         outcomes = cluster.compute(_stretches(gaps, cluster.task_lengths(total // len(jobs))))
 
+    hidden = not (progress and _is_watched())
     with (
-        one_thread_a_call,
+        one_thread_a_call(),
         closing(outcomes),
-        tqdm(total=total, unit=" repetitions", leave=False, delay=0.5, disable=not progress) as bar,
+        tqdm(
+            desc=title, total=total, unit=" repetitions", leave=False, delay=0.5, disable=hidden
+        ) as bar,
     ):
         for (index, start, stop), pieces in outcomes:
             own = {position: pieces[column] for position, column in jobs[index].columns.items()}
@@ -56,6 +61,12 @@ def fill(
             if keep is not None:
                 keep(new)
             bar.update(0 if jobs[index].constant else stop - start)
+
+
+def _is_watched() -> bool:
+    """Whether standard error is a terminal or a notebook. A log would keep every redrawing."""
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    return in_notebook or (sys.stderr is not None and sys.stderr.isatty())
 
 
 def _gaps(records: Sequence[Record]) -> list[tuple[int, int]]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.arithmetic import stored
 from jaxbag.core.domain import Box
@@ -27,6 +27,15 @@ class Judge(NamedTuple):
     rule: Rule
     committee: Committee
     domain: Box | None
+    fallback: Int[Array, ""] | int
+    """The training set's commonest class, which is chosen as long as no member is usable."""
+
+    def or_fallback(self, choices: Int[Array, " n"]) -> Int[Array, " n"]:
+        return jnp.where(self.committee.admitted.any(), choices, self.fallback)
+
+    def has_started(self) -> Bool[Array, " B"]:
+        """Whether any of the first 1, 2, … B members is usable."""
+        return self.committee.admitted.cumsum() > 0
 
 
 def count_errors(
@@ -41,18 +50,19 @@ def count_errors(
     def in_tile(positions: Array) -> tuple[Array, list[Array]]:
         X, truth, _ = test(positions)
 
-        def wrong(choice: Array) -> Array:
+        def wrong(choice: Array | int) -> Array:
             # XLA sums float32 fastest, and it is exact for as many rows as a tile has.
             return ((choice != truth) & (truth != PADDING)).astype(jnp.float32)
 
         counts, misses = [], []
-        for _, committee, domain in judges:
-            rows = ensemble.queries(X, domain)
+        for judge in judges:
+            committee, rows = judge.committee, ensemble.queries(X, judge.domain)
             if curves:
                 choice, count = committee.stages(rows, lambda choice: wrong(choice).sum())
-                misses.append(wrong(choice))
+                count = jnp.where(judge.has_started(), count, wrong(judge.fallback).sum())
+                misses.append(wrong(judge.or_fallback(choice)))
             else:
-                misses.append(stored(wrong(committee.choices(rows))))
+                misses.append(stored(wrong(judge.or_fallback(committee.choices(rows)))))
                 count = misses[-1].sum()[None]
             counts.append(count.astype(int))
         return jnp.stack(counts), misses
@@ -73,6 +83,8 @@ def exact_errors(
     lines = lines.cumsum(0) if curves else lines.sum(0)[None]
     coef, intercept = lines[:, :-1], lines[:, -1]
     intercept = jnp.where(coef.any(1), intercept, jnp.where(intercept > rule.tie, 1.0, -1.0))
+    started = judge.has_started()[-len(lines) :]
+    intercept = jnp.where(started, intercept, 2.0 * judge.fallback - 1)
     shifted = population._replace(means=population.means - ensemble.origin)
     return lax.reduce_precision(jax.vmap(shifted.linear_error)(coef, intercept), 11, _EXACT_BITS)
 
@@ -81,6 +93,7 @@ def choices(ensemble: Ensemble, judge: Judge, X: Float[Array, "n d"]) -> Int[Arr
     """The class chosen at each row."""
 
     def in_tile(rows: Array) -> Array:
-        return judge.committee.choices(ensemble.queries(rows, judge.domain)).astype(jnp.int16)
+        chosen = judge.committee.choices(ensemble.queries(rows, judge.domain))
+        return judge.or_fallback(chosen).astype(jnp.int16)
 
     return tiled(in_tile, X, ensemble.scoring().rows_a_tile)

@@ -5,6 +5,7 @@ import math
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,12 @@ from jaxbag.study.designs.simulation import Simulation
 from jaxbag.study.engine import Engine
 from jaxbag.study.failures import warn_of_failures
 from jaxbag.study.grid import Entry
-from jaxbag.study.plan import plan
+from jaxbag.study.plan import Recording, plan
 from jaxbag.study.records import Record, Scale
 from jaxbag.study.replay import Replay
 from jaxbag.study.result import Result
 from jaxbag.study.store import definition
+from jaxbag.study.store.confirmation import confirm
 from jaxbag.study.store.writer import Writer
 
 _PROBES = 5000
@@ -46,6 +48,9 @@ class Study:
         target_mcse: Go on past ``repetitions`` until no error has a larger standard error.
         max_repetitions: Where to stop short of that, with a warning.
         deep_grid: Whether a learner's grid key, such as ``shrinkage``, also sets bagged learners.
+        on_failure: How to score a fit that has no usable member. ``"fallback"`` chooses the
+            training set's commonest class. ``"omit"`` leaves the repetition out, which flatters a
+            method that fails on the hard ones. Either way it is counted.
 
     Attributes:
         about: What a result folder keeps for its report, such as a ``"title"``, the ``"baseline"``
@@ -65,6 +70,7 @@ class Study:
         target_mcse: float | None = None,
         max_repetitions: int = 1_000_000,
         deep_grid: bool = False,
+        on_failure: str = "fallback",
     ) -> None:
         if not isinstance(data, Design):
             raise ValueError(
@@ -75,7 +81,7 @@ class Study:
         self.methods = grids.checked_methods(methods)
         self.grid = grids.checked_grid(grid, data, self.methods, deep_grid)
         self.repetitions, self.seed, self.curves = repetitions, seed, curves
-        self.bias_variance = bias_variance
+        self.bias_variance, self.on_failure = bias_variance, on_failure
         self.about: dict[str, Any] = {}
         self.target_mcse, self.max_repetitions = target_mcse, max_repetitions
         self._entries()
@@ -91,9 +97,10 @@ class Study:
         """Run every repetition.
 
         Args:
-            out: A folder to store them in as they come. What it already holds is not run again.
+            out: A folder to store them in as they come. What it already holds is not run again,
+                except once, to confirm it, after jaxbag or your own learner or rule has changed.
             client: A ``dask.distributed.Client``, on whose workers to run them.
-            progress: Whether to show a bar on standard error, once half a second has passed.
+            progress: Whether to show a bar in a terminal or notebook, after half a second.
             block_size: Repetitions in one compiled call. None suits the device. It changes no draw.
         """
         entries, repetitions = self._entries(), self._first_stage()
@@ -108,16 +115,22 @@ class Study:
             of_cells = scales[:: len(self.methods)]
             writer = Writer(out, definition.of_study(self, entries, of_cells, self._probes()))
 
+        def fill(records: Mapping[int, Record], keep: Any, title: str | None = None) -> None:
+            if lacking := {i: entries[i] for i, own in records.items() if own.missing().any()}:
+                longest = max(record.repetitions for record in records.values())
+                engine = Engine(
+                    plan(lacking, longest, self._recording()), int(self.seed), block_size
+                )
+                runner.fill(records, engine, keep, client, progress, title)
+
         with writer or contextlib.nullcontext():
+            if writer:
+                confirm(writer, partial(fill, title="Checking stored results against new code"))
             while repetitions:
                 records = writer.records(repetitions) if writer else records
                 for record in records:
                     record.extend(repetitions)
-                if lacking := {i: e for i, e in enumerate(entries) if records[i].missing().any()}:
-                    jobs = plan(lacking, repetitions, bool(self.curves), self._probes())
-                    engine = Engine(jobs, int(self.seed), block_size)
-                    keep = writer.keep if writer else None
-                    runner.fill(records, engine, keep, client, progress)
+                fill(dict(enumerate(records)), writer.keep if writer else None)
                 stored = writer.definition if writer else None
                 result = Result(cells.shown(self.grid), list(self.methods), records, stored)
                 repetitions = self._next_stage(result, limits.most_repetitions(entries))
@@ -138,11 +151,13 @@ class Study:
         places = {key: cells.positions(self.grid, key, value)[0] for key, value in cell.items()}
         chosen = {key: [values[places.get(key, 0)]] for key, values in self.grid.items()}
         entries = grids.entries(self.data, self.methods, chosen, self.deep_grid)
-        return Replay(dict(zip(self.methods, entries, strict=True)), int(self.seed), repetition)
+        by_name = dict(zip(self.methods, entries, strict=True))
+        return Replay(by_name, int(self.seed), repetition, self._recording().omits_failures)
 
     def _entries(self) -> list[Entry]:
         """Check every setting, and give each method in each cell."""
         checks.check_integer("seed", self.seed, 0, checks.LARGEST_SEED)
+        checks.check_name("on_failure", self.on_failure, ("fallback", "omit"))
         entries = grids.entries(self.data, self.methods, self.grid, self.deep_grid)
         limits.check(entries, self._probes())
         most = limits.most_repetitions(entries)
@@ -151,6 +166,9 @@ class Study:
         if self.target_mcse is not None:
             settings.check_number("target_mcse", self.target_mcse, 1e-12, 1)
         return entries
+
+    def _recording(self) -> Recording:
+        return Recording(bool(self.curves), self._probes(), self.on_failure == "omit")
 
     def _probes(self) -> int:
         if isinstance(self.bias_variance, bool | np.bool_):

@@ -8,6 +8,12 @@ from jaxbag.core.intervals import half_interval
 from jaxbag.study.designs.cross_validation import fold_size
 from jaxbag.study.records import Record, Scale
 
+ALLOWS_FOR = {
+    "test rows": "other test rows, given these training rows",
+    "folded rows": "other data, approximately",
+}
+"""What ``total_se`` adds to the simulation's noise, by the data that a design holds fixed."""
+
 
 class Difference(NamedTuple):
     difference: float
@@ -17,6 +23,7 @@ class Difference(NamedTuple):
     total_se: float
     total_low: float
     total_high: float
+    pairs: int
 
 
 def mean_and_mcse(sums: np.ndarray, scale: Scale) -> tuple[Any, Any]:
@@ -48,9 +55,8 @@ def difference(first: Record, second: Record) -> Difference:
         total = np.hypot(noise, [by_rows, half_interval(by_rows, len(rates[0]))])
     elif both.any() and scale.fixed == "folded rows":
         total = _nadeau_bengio(first.by_fold()[both] - second.by_fold()[both], scale)
-    return Difference(
-        mean, mcse, mean - margin, mean + margin, total[0], mean - total[1], mean + total[1]
-    )
+    in_all = total[0], mean - total[1], mean + total[1]
+    return Difference(mean, mcse, mean - margin, mean + margin, *in_all, int(both.sum()))
 
 
 def _error_by_row(record: Record) -> np.ndarray:
@@ -60,11 +66,15 @@ def _error_by_row(record: Record) -> np.ndarray:
 def _nadeau_bengio(counts: np.ndarray, scale: Scale) -> tuple[float, float]:
     """se² = (1/J + n_test / n_train) s² over all J folds, since their training sets overlap.
 
-    From Nadeau and Bengio, "Inference for the generalization error" (2003).
+    From Nadeau and Bengio, "Inference for the generalization error" (2003). Folds of one row
+    come again in every repetition, so with those J counts only one repetition's.
     """
     rates = counts / fold_size(scale.n_test or 0, scale.folds, np.arange(scale.folds))
-    se = np.sqrt((1 / rates.size + 1 / (scale.folds - 1)) * _variance(rates))
-    return se, half_interval(se, rates.size)
+    count, variance = rates.size, _variance(rates)
+    if 2 * scale.folds > (scale.n_test or 0):
+        count, variance = scale.folds, rates.var(1, ddof=1).mean()
+    se = np.sqrt((1 / count + 1 / (scale.folds - 1)) * variance)
+    return se, half_interval(se, count)
 
 
 def _variance(values: np.ndarray) -> float:

@@ -22,7 +22,7 @@ from jaxbag.core.domain import FAR
 from jaxbag.core.linear import LinearLearner, Lines
 from jaxbag.core.moments import is_sparse
 from jaxbag.core.sample import Layout, Resample, Sample, among_all
-from jaxbag.core.spread import pooled_status
+from jaxbag.core.spread import for_distances, in_two_passes, pooled_status
 from jaxbag.core.status import Status
 from jaxbag.core.tiles import most_anywhere
 from jaxbag.learners.logistic import lbfgs, likelihood, newton, rotation, solving, spreads
@@ -38,7 +38,7 @@ class LogisticModel(NamedTuple):
     lines: Lines
     counts: Float[Array, " K"]
     spread: Float[Array, " d"]
-    separation: Float[Array, "K K"]
+    norms: Float[Array, "K K"]
     """√(w′Sw) for the boundary between each two classes."""
     ending: Int[Array, ""]
     steps: Int[Array, ""]
@@ -72,7 +72,7 @@ class LogisticRegression(LinearLearner):
         above = X.min(0, where=present & (mean < X), initial=FAR)
         centre = jnp.where(mean - below <= above - mean, below, above)
         centred = replace(sample, X=sample.X - centre, origin=sample.origin + centre)
-        model = self._model(centred, spreads.in_two_passes(centred), shared=False)
+        model = self._model(centred, spreads.Classes(*in_two_passes(centred)), shared=False)
         coef, intercept = model.lines
         return model._replace(lines=Lines(coef, intercept - coef @ centre))
 
@@ -125,7 +125,7 @@ class LogisticRegression(LinearLearner):
         return not (careful or collinear or layout.features or is_sparse(n, layout.rows))
 
     def _model(self, sample: Sample, classes: spreads.Classes, shared: bool) -> LogisticModel:
-        (counts, _, (spread, _), sure), penalty = classes, self._penalty
+        (counts, means, (spread, _), sure), penalty = classes, self._penalty
         sound = jnp.asarray(True)
         for value in jax.tree.leaves(penalty):
             sound &= settings.in_range(value, 0, LARGEST_PENALTY)
@@ -145,7 +145,8 @@ class LogisticRegression(LinearLearner):
             # Only a lasso decides what all classes' slopes have in common. Otherwise it is 0.
             common = total(coef) / (counts > 0).sum() * penalty.smooth
             coef = jnp.where(counts[:, None] > 0, coef - common, 0.0)
-        norms = spreads.norms(sample, classes, coef)
+        units = spread if shared else for_distances(sample, counts, means, classes.spread)
+        norms = spreads.norms(sample, classes, units, coef)
         return LogisticModel(
-            Lines(coef, intercept), counts, spread, norms, solution.ending, solution.steps, status
+            Lines(coef, intercept), counts, units, norms, solution.ending, solution.steps, status
         )

@@ -8,14 +8,13 @@ from jaxtyping import Array, Bool, Float
 from jaxbag.core import linear
 from jaxbag.core.arithmetic import every, product, reciprocal, total
 from jaxbag.core.correlation import MOST_AMPLIFICATION
-from jaxbag.core.residuals import Residuals, raw_sums
+from jaxbag.core.residuals import raw_sums
 from jaxbag.core.sample import Sample, gather
 from jaxbag.core.spread import (
     SAME_MEAN,
     VARIANCE_FLOOR,
     Spread,
     degrees_of_freedom,
-    floored,
     rounding_noise,
 )
 from jaxbag.learners.logistic import likelihood
@@ -26,13 +25,6 @@ class Classes(NamedTuple):
     means: Float[Array, "K d"]
     spread: Spread
     sure: Bool[Array, ""] | bool = True
-
-
-def in_two_passes(sample: Sample) -> Classes:
-    residuals = Residuals(sample)
-    counts, means = residuals.counts, residuals.means
-    within = jnp.sqrt(residuals.squares() * reciprocal(degrees_of_freedom(counts)))
-    return Classes(counts, means, floored(sample, counts, means, within))
 
 
 def in_one_pass(sample: Sample) -> Classes:
@@ -46,8 +38,10 @@ def in_one_pass(sample: Sample) -> Classes:
     return Classes(counts, means, Spread(spread, ~varies), every(resolved | ~varies))
 
 
-def norms(sample: Sample, classes: Classes, coef: Float[Array, "K d"]) -> Float[Array, "K K"]:
-    """√(w′Sw), from the pooled spread of the scores, which gets a floor as a feature's does."""
+def norms(
+    sample: Sample, classes: Classes, units: Float[Array, " d"], coef: Float[Array, "K d"]
+) -> Float[Array, "K K"]:
+    """√(w′Sw), from the pooled spread of the scores. Features without any count in ``units``."""
     counts, lines = classes.counts, coef[1:] if len(coef) == 2 else coef
     centres = product(lines, classes.means.T)
 
@@ -67,8 +61,14 @@ def norms(sample: Sample, classes: Classes, coef: Float[Array, "K d"]) -> Float[
         return products.diagonal() + products.diagonal()[:, None] - 2 * products
 
     pooled = of_differences(within) * reciprocal(degrees_of_freedom(counts))
-    lengths = jnp.sqrt(jnp.maximum(pooled, VARIANCE_FLOOR * of_differences(overall)))
-    differ = linear.between_classes(lambda w: total(jnp.abs(w), 1), coef * classes.spread.values)
+    pooled += linear.dual_norms(coef * units * classes.spread.flat, "euclidean") ** 2
+    # Separation can leave the scores no spread at all. The features' own then give the scale.
+    lengths = jnp.where(
+        pooled > VARIANCE_FLOOR * of_differences(overall),
+        jnp.sqrt(pooled),
+        linear.dual_norms(coef * units, "euclidean"),
+    )
+    differ = linear.between_classes(lambda w: total(jnp.abs(w), 1), coef * units)
     return jnp.where(
         (lengths > SAME_MEAN * VARIANCE_FLOOR**0.5) & (differ > SAME_MEAN), lengths, 0.0
     )

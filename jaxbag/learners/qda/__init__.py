@@ -4,7 +4,7 @@
     Σ_k = (1 − γ) ((1 − α) S_k + α S) + γ diag(S)
 
 with pooling α and shrinkage γ, after Friedman (1989). Where the pooled S is singular, all classes
-are taken on the directions that it spans.
+are taken on the directions that it spans, and on those without spread that separate them.
 """
 
 from collections.abc import Callable
@@ -20,8 +20,10 @@ from jaxbag.core import linalg, moments, settings
 from jaxbag.core.arithmetic import every, greatest, reciprocal, total
 from jaxbag.core.correlation import LEAST_SHRINKAGE, MOST_AMPLIFICATION, RANK_TOLERANCE
 from jaxbag.core.costs import Costs, QueryCosts, Task
+from jaxbag.core.directions import Redundancy
 from jaxbag.core.gaussian import Discriminant
 from jaxbag.core.sample import Layout, Resample, Sample, among_all
+from jaxbag.core.spread import Spread
 from jaxbag.core.status import Status
 from jaxbag.learners.qda import quadrics, scatters
 from jaxbag.learners.qda.model import QDAModel, coordinates, scores
@@ -48,23 +50,34 @@ class QuadraticDiscriminant(Discriminant):
         settings.check_number("pooling", self.pooling, 0, 1)
 
     def fit(self, sample: Sample) -> QDAModel:
-        return self._model(scatters.of_rows(sample, self._divisor), careful=True)
+        return self._model(scatters.of_rows(sample, self._divisor, self.shrinkage), careful=True)
+
+    def quick_fit(self, sample: Sample) -> QDAModel:
+        """Without the eigenvalues of S, which only a singular one needs."""
+        return self._model(scatters.of_rows(sample, self._divisor), careful=False)
 
     def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], QDAModel]:
-        """Without the eigenvalues of S, which only a singular one needs."""
         if not scatters.shared_memory(Task.of(sample, layout)):
-            return lambda resample: self._model(
-                scatters.of_rows(sample.take(resample), self._divisor), careful=False
-            )
+            return lambda resample: self.quick_fit(sample.take(resample))
         table = moments.Resampled(sample, layout.rows, by_class=True, narrow=layout.narrow)
-        return lambda resample: self._model(
-            scatters.of_moments(sample, table.moments(resample), self._divisor), layout.collinear
-        )
+        redundancy = Redundancy(sample) if layout.collinear else None
+
+        def from_table(resample: Resample) -> QDAModel:
+            data = scatters.of_moments(sample, table.moments(resample), self._divisor)
+            if redundancy is not None:
+                correlation = total(data.scatters) * reciprocal(self._divisor(data.counts))
+                explained = redundancy.explains(correlation, Spread(data.units, data.fixed))
+                data = data._replace(
+                    sure=data.sure & (explained | (self.shrinkage >= LEAST_SHRINKAGE))
+                )
+            return self._model(data, layout.collinear)
+
+        return from_table
 
     def costs(self, task: Task) -> Costs:
         (n, d, K, layout, careful), f, shared = task, task.features, scatters.shared_memory(task)
         r = scatters.n_coordinates(task.rows, f, K)
-        stored = (K + 1) * (r + 2) * r + (K + 1 + (r < f) * r) * f + d + 3 * K + 2
+        stored = (K + 2) * (r + 2) * r + (K + 1 + (r < f) * r) * f + d + 3 * K + 2
         rows = n + layout.rows if shared else scatters.working_memory(task.rows, f, K)
         operations = task.rows * (f * (r + 40) * 2 + 2000) + r**3 * (4 * K + 30 * careful)
         return Costs(
@@ -95,7 +108,8 @@ class QuadraticDiscriminant(Discriminant):
         return scores(model, coordinates(model, Z))
 
     def bears_float32(self, model: QDAModel) -> Array:
-        sizes = total(jnp.abs(model.factors * model.centres[:, None]), 2)
+        reach = jnp.abs(model.centres) + total(jnp.abs(model.axes), 1)
+        sizes = total(jnp.abs(model.factors) * reach[:, None], 2)
         return sizes.max() < _OFF_CENTRE_IN_FLOAT32
 
     def boundary(self, model: QDAModel, metric: str) -> quadrics.Quadrics:
@@ -135,15 +149,18 @@ class QuadraticDiscriminant(Discriminant):
 
         used = possible & ~singular
         offsets = self._log_priors(counts) + total(jnp.log(_diagonals(factors)), 1) + log_volumes
-        factors = jnp.where(used[:, None, None], factors if span is None else factors @ span, 0.0)
+        factors = factors if span is None else factors @ span
+        factors = factors if data.whitening is None else factors @ data.whitening.T
         sound = settings.in_range(self.shrinkage, 0, 1) & settings.in_range(self.pooling, 0, 1)
         return QDAModel(
             features=None,
             projection=data.projection,
-            factors=factors * reciprocal(data.units),
+            factors=jnp.where(used[:, None, None], factors, 0.0) * reciprocal(data.units),
             centres=data.centres,
             offsets=jnp.where(used, offsets, -jnp.inf),
-            pooled=pooled * data.units * data.units[:, None],
+            pooled=pooled,
+            axes=data.axes,
+            fixed=data.fixed,
             counts=counts,
             means=data.means,
             spread=data.spread,

@@ -25,7 +25,11 @@ class QDAModel(NamedTuple):
     offsets: Float[Array, " K"]
     """Each class's score at its centre, and −∞ for one that is never chosen."""
     pooled: Float[Array, "r r"]
-    """S, after shrinkage."""
+    """S, after shrinkage, in the basis of ``axes``."""
+    axes: Float[Array, "r r"]
+    """In columns, the steps that are the units of ``pooled``."""
+    fixed: Bool[Array, " r"]
+    """The rows of the factors along which no class has spread, and which are alike in all."""
     counts: Float[Array, " K"]
     means: Float[Array, "K f"]
     spread: Float[Array, " d"]

@@ -59,9 +59,16 @@ def costs(n_classes: int, r: int) -> QueryCosts:
 def between_classes(model: QDAModel, metric: str) -> Quadrics:
     """The part of the distance that does not depend on the rows."""
     (K, r), projection = model.centres.shape, model.projection
-    euclidean = jnp.eye(r) if projection is None else projection @ projection.T
-    steps = model.factors @ _root(model.pooled if metric == "mahalanobis" else euclidean)
-    halves, slopes = steps.mT @ steps / 2, steps.mT @ model.factors / 2
+    if metric == "mahalanobis":
+        steps = model.factors @ model.axes @ _root(model.pooled)
+    else:
+        steps = model.factors @ _root(
+            jnp.eye(r) if projection is None else projection @ projection.T
+        )
+    # A floor's curvature is alike in all classes, and so large that it would drown the others.
+    curved = jnp.where(model.fixed[:, None], 0.0, steps)
+    halves, slopes = curved.mT @ curved / 2, steps.mT @ model.factors / 2
+    steepest = (steps**2).sum(1).max(1) / 2
 
     def of_pair(pair: Int[Array, " 2"]) -> tuple[Array, Array]:
         first, second = slices(gather(halves, pair))
@@ -70,7 +77,9 @@ def between_classes(model: QDAModel, metric: str) -> Quadrics:
         straight = jnp.abs(curvatures) <= STRAIGHT * size
         straight |= jnp.abs(curvatures).max() <= SAME * size
         gradient = slopes[pair[1]] @ (model.centres[pair[0]] - model.centres[pair[1]])
-        level = straight & (jnp.abs(gradient @ axes) <= SAME * jnp.sqrt(size))
+        level = straight & (
+            jnp.abs(gradient @ axes) <= SAME * jnp.sqrt(gather(steepest, pair).max())
+        )
         return jnp.where(level, 0.0, axes), jnp.where(straight, 0.0, curvatures)
 
     pairs = jnp.transpose(jnp.array(jnp.triu_indices(K, 1)))

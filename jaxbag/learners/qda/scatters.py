@@ -5,21 +5,23 @@ rows. Coordinates within that span are then all that is needed, and nothing d ×
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.ops import segment_sum
+from jax.scipy.linalg import block_diag
 from jaxtyping import Array, Bool, Float
 
-from jaxbag.core import linalg, moments
+from jaxbag.core import directions, linalg, moments
 from jaxbag.core.arithmetic import every, reciprocal, total
 from jaxbag.core.correlation import RANK_TOLERANCE
 from jaxbag.core.costs import Task
 from jaxbag.core.residuals import Residuals
 from jaxbag.core.sample import Sample, gather
-from jaxbag.core.spread import Spread, contrasts, floored, rounding_noise
-from jaxbag.core.tiles import power_of_two_below, sum_tiles
+from jaxbag.core.spread import Spread, contrasts, floored, for_distances, rounding_noise
+from jaxbag.core.tiles import anywhere, power_of_two_below, sum_tiles
 
 Divisor = Callable[[Float[Array, " K"]], Float[Array, ""]]
 _TILE = 2**17
@@ -41,6 +43,10 @@ class Scatters(NamedTuple):
     fixed: Bool[Array, " r"]
     """Where no class has any spread, so that all are given the unit."""
     noise: Float[Array, " r"]
+    axes: Float[Array, "r r"]
+    """In columns, the steps in the coordinates that are units of Mahalanobis distance."""
+    whitening: Float[Array, "r r"] | None = None
+    """The combinations of standard units that the scatters are of. None is the identity."""
     squares: Float[Array, "K r"] | None = None
     """The sums that the scatters were cancelled from, if they were."""
     sure: Bool[Array, ""] | bool = True
@@ -66,55 +72,85 @@ def working_memory(n: int, d: int, n_classes: int) -> int:
 
 
 def of_moments(sample: Sample, sums: moments.Moments, divisor: Divisor) -> Scatters:
+    """From sums that members share, but which may cancel digits."""
     counts, means, scatters, squares = sums
     within = jnp.stack([total(scatters[:, j, j]) for j in range(means.shape[1])])
     spread, varies = jnp.sqrt(within * reciprocal(divisor(counts))), total(squares) > 0
     above_noise = spread > 2 * rounding_noise(sample, counts, means)
     sure = every(jnp.where(varies, above_noise, every(contrasts(counts, means) == 0)))
-    data = _standardised(sample, counts, means, scatters, Spread(spread, ~varies))
+    data = _standardised(sample, counts, means, scatters, Spread(spread, ~varies), spread)
     return data._replace(squares=squares * reciprocal(spread) ** 2, sure=sure)
 
 
-def of_rows(sample: Sample, divisor: Divisor) -> Scatters:
+def of_rows(sample: Sample, divisor: Divisor, shrinkage: Any = None) -> Scatters:
+    """From the rows. Given the ``shrinkage``, it also looks for thin directions."""
     (n, d), K, residuals = sample.X.shape, sample.n_classes, Residuals(sample)
-    counts, means = residuals.counts, residuals.means
+    if n_coordinates(n, d, K) < d:
+        return _in_span_of_rows(sample, residuals, divisor)
 
-    def spread_of(squares: Float[Array, " d"]) -> Spread:
-        return floored(sample, counts, means, jnp.sqrt(squares * reciprocal(divisor(counts))))
-
-    if n_coordinates(n, d, K) == d:
+    def by_class(columns: Array | None = None) -> Float[Array, "K d d"]:
         if K <= _UNSORTED_CLASSES:
-            scatters = residuals.scatters()
-        else:
-            scatters = _by_class(sample, lambda rows: residuals.root(sample.rows(rows)), d)
-        return _standardised(sample, counts, means, scatters, spread_of(scatters.sum(0).diagonal()))
+            return residuals.scatters(columns)
+        return _by_class(sample, lambda rows: residuals.root(sample.rows(rows), columns), d)
 
-    root = residuals.root(sample)
-    spread, flat = spread_of((root**2).sum(0))
-    gaps = contrasts(counts, means)
+    counts, means, scatters = residuals.counts, residuals.means, by_class()
+    spread = _spread(sample, residuals, scatters.sum(0).diagonal(), divisor)
+    units = for_distances(sample, counts, means, spread)
+    data = _standardised(sample, counts, means, scatters, spread, units)
+    if shrinkage is None:
+        return data
+
+    correlation = total(data.scatters) * reciprocal(divisor(counts))
+    thin = directions.find(sample, residuals, spread, correlation, shrinkage)
+    columns = thin.whitening * jnp.where(spread.flat, 0.0, reciprocal(spread.values))[:, None]
+    again = lax.cond(anywhere(thin.found), lambda: by_class(columns), lambda: data.scatters)
+    return data._replace(
+        scatters=jnp.where(thin.found, again * thin.kept * thin.kept[:, None], data.scatters),
+        fixed=jnp.where(thin.found, ~thin.kept, data.fixed),
+        noise=jnp.where(thin.found, data.noise @ jnp.abs(thin.whitening) * thin.kept, data.noise),
+        axes=jnp.where(thin.found, units[:, None] * thin.axes, data.axes),
+        whitening=jnp.where(thin.found, thin.whitening, np.eye(d)),
+    )
+
+
+def _in_span_of_rows(sample: Sample, residuals: Residuals, divisor: Divisor) -> Scatters:
+    n, K, counts, means = len(sample.X), sample.n_classes, residuals.counts, residuals.means
+    root, gaps = residuals.root(sample), contrasts(counts, means)
+    spread = _spread(sample, residuals, (root**2).sum(0), divisor)
     # Features with and without spread differ in their covariance, so their axes must not mix.
-    parts = (jnp.concatenate([root, gaps]), ~flat), (gaps, flat)
+    parts = (jnp.concatenate([root, gaps]), ~spread.flat), (gaps, spread.flat)
     varying, fixed = (
-        linalg.basis(rows * (scales := jnp.where(own, reciprocal(spread), 0.0))) * scales
+        linalg.basis(rows * (scales := jnp.where(own, reciprocal(spread.values), 0.0))) * scales
         for rows, own in parts
     )
-    projection, is_fixed = jnp.concatenate([varying, fixed]), np.arange(n + 2 * K) >= n + K
+    projection, is_fixed = jnp.concatenate([varying, fixed]), jnp.arange(n + 2 * K) >= n + K
     root = jnp.where(is_fixed, 0.0, root @ projection.T)
     scatters = _by_class(sample, lambda rows: gather(root, rows), n + 2 * K)
+
+    units = for_distances(sample, counts, means, spread)
+    axes = block_diag(jnp.eye(n + K), fixed * units @ linalg.basis(fixed * units).T)
     ones, centres = jnp.ones(n + 2 * K), means @ projection.T
     noise = ones * RANK_TOLERANCE**0.5
     return Scatters(
-        counts, means, spread, projection, centres, ones, scatters, jnp.asarray(is_fixed), noise
+        counts, means, units, projection, centres, ones, scatters, is_fixed, noise, axes
     )
 
 
+def _spread(sample: Sample, residuals: Residuals, squares: Array, divisor: Divisor) -> Spread:
+    within = jnp.sqrt(squares * reciprocal(divisor(residuals.counts)))
+    return floored(sample, residuals.counts, residuals.means, within)
+
+
 def _standardised(
-    sample: Sample, counts: Array, means: Array, scatters: Array, spread: Spread
+    sample: Sample, counts: Array, means: Array, scatters: Array, spread: Spread, of_metric: Array
 ) -> Scatters:
     units, flat = spread
     scales = jnp.where(flat, 0.0, reciprocal(units))
     scatters, noise = scatters * scales * scales[:, None], rounding_noise(sample, counts, means)
-    return Scatters(counts, means, units, None, means, units, scatters, flat, noise * scales)
+    axes = jnp.eye(len(units)) * of_metric
+    return Scatters(
+        counts, means, of_metric, None, means, units, scatters, flat, noise * scales, axes
+    )
 
 
 def _by_class(sample: Sample, root: Callable[[Array], Array], r: int) -> Float[Array, "K r r"]:

@@ -22,6 +22,15 @@ MOST_ROWS = 100_000_000
 _TRAINING, _TEST, _PROBES = range(3)
 _SHARED_COMPONENTS = 4
 """The populations of a grid are padded to so many components, and then share compilations."""
+_FROM_COMPONENTS = (
+    "sample",
+    "log_densities",
+    "densities",
+    "predict_log_proba",
+    "predict_proba",
+    "predict",
+    "linear_error",
+)
 _BAYES_NUMBERS, _BAYES_ROWS = 2**25, (2**12, 1_000_000)
 
 
@@ -105,6 +114,12 @@ class Simulation(Design):
 def as_population(given: Any) -> Mixture:
     """A population, or the preset of that name."""
     if isinstance(given, Mixture):
+        checks.refuse_overrides(
+            given,
+            _FROM_COMPONENTS,
+            "a simulation knows a population only by its Gaussians. Describe it by those: "
+            "flipped labels, say, are components of the other class.",
+        )
         return given
     if not isinstance(given, str):
         raise ValueError(

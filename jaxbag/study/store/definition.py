@@ -8,7 +8,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import jax
+
 from jaxbag.core.checks import check_name
+from jaxbag.study import code
 from jaxbag.study.cells import shown
 from jaxbag.study.designs.base import Design, OfOwnData
 from jaxbag.study.grid import Entry
@@ -22,17 +25,19 @@ if TYPE_CHECKING:
 def of_study(
     study: "Study", entries: Sequence[Entry], scales: Sequence[Scale], probes: int
 ) -> dict[str, Any]:
-    """What the study is, and a key for each record that changes with all that its numbers do."""
+    """What the study is, and a key for each record that changes with all of its settings."""
     options = {"seed": int(study.seed), "curves": bool(study.curves), "bias_variance": probes}
     # Hashed once: a grid changes a design's settings or its population, but never its rows.
     data = {"data": study.data.digest()} if isinstance(study.data, OfOwnData) else {}
     designs = {design: _design(design) | data for design in {entry.design for entry in entries}}
-    records, seen = [], Counter[str]()
+    records, seen, programs = [], Counter[str](), code.Programs()
     for name, entry in zip(itertools.cycle(study.methods), entries):
         settings = digest([options, designs[entry.design], name, plain(entry.method)])
         seen[settings] += 1  # a method may be the same in several cells
-        records.append({"key": digest([settings, seen[settings]])[:24], "constant": entry.constant})
+        key, made_by = digest([settings, seen[settings]]), _code(entry, study.on_failure, programs)
+        records.append({"key": key[:24], "constant": entry.constant, "code": made_by[:24]})
     return options | {
+        "on_failure": study.on_failure,
         "about": _about(study),
         "target_mcse": plain(study.target_mcse),
         "max_repetitions": int(study.max_repetitions),
@@ -70,6 +75,14 @@ def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterato
 def digest(value: Any) -> str:
     """SHA-256 of a JSON value. Unlike ``==``, it tells the count 1 from the fraction 1.0."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _code(entry: Entry, on_failure: str, programs: code.Programs) -> str:
+    """A digest of all that could change a record's numbers while its key stays the same."""
+    learner, _, _, rule, _ = entry.recipe
+    leaves, structure = jax.tree.flatten(learner)
+    program = programs.digest(learner, rule, entry.design.dimensions) or str(structure)
+    return digest([code.SOURCE, on_failure, program, plain(leaves)])
 
 
 def _about(study: "Study") -> dict[str, Any]:

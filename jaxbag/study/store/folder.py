@@ -10,11 +10,11 @@ from typing import Any
 
 import jaxbag
 from jaxbag.study.records import Piece, Record, Scale
-from jaxbag.study.result import Result
+from jaxbag.study.result import LEFT_OUT, Result
 from jaxbag.study.store import atomic, blocks
 from jaxbag.study.store.definition import digest
 
-FORMAT = 1
+FORMAT = 2
 DEFINITION = "study.json"
 
 
@@ -28,7 +28,10 @@ def load(folder: str | os.PathLike[str]) -> Result:
     for key, piece in pieces(folder, lambda _: "Run the study again to replace it."):
         if key in records:
             records[key].enter(piece)
-    return Result(stored["grid"], list(stored["methods"]), list(records.values()), stored)
+    result = Result(stored["grid"], list(stored["methods"]), list(records.values()), stored)
+    if result.leaves_failures_out:
+        warnings.warn(f"{folder}: {LEFT_OUT}", stacklevel=2)
+    return result
 
 
 def checked_path(folder: Any) -> Path:
@@ -58,7 +61,7 @@ def read_definition(folder: Path) -> dict[str, Any] | None:
                 f"reads up to {FORMAT}. Upgrade jaxbag."
             )
         if stored.pop("checksum") == _checksum(stored):
-            return stored
+            return {"on_failure": "omit"} | stored  # format 1 left failures out
     raise ValueError(
         f"{path} is damaged, or not jaxbag's. Choose another folder. If it was jaxbag's, you "
         "can also remove it and run the same study again, which keeps its blocks."

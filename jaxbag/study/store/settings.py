@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from jaxbag.core.checks import COUNT_OR_FRACTION
+from jaxbag.core.checks import COUNT_OR_FRACTION, is_ours
 from jaxbag.estimators.bagging import Bagging
 from jaxbag.populations import Mixture
 
@@ -53,7 +53,7 @@ def plain(value: Any) -> Any:
 def described(owner: object, parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Its class, and those of its parameters that are not at their defaults."""
     signature = inspect.signature(type(owner)).parameters
-    ours, changed = type(owner).__module__.startswith("jaxbag."), {}
+    ours, changed = is_ours(type(owner)), {}
     for key, value in parameters.items():
         default = signature[key].default if key in signature else inspect.Parameter.empty
         own = plain(value)
@@ -68,7 +68,7 @@ def _parameters(estimator: BaseEstimator) -> dict[str, Any]:
     given = estimator.get_params(deep=False)
     if isinstance(estimator, Bagging):
         given["estimator"] = estimator.member_estimator()
-    ours = type(estimator).__module__.startswith("jaxbag.")
+    ours = is_ours(type(estimator))
     return {key: value for key, value in given.items() if not ours or key not in _WITHOUT_EFFECT}
 
 

@@ -8,11 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import filelock
-
 import jaxbag
 from jaxbag.study.records import Piece, Record
-from jaxbag.study.store import atomic, blocks, folder
+from jaxbag.study.store import atomic, blocks, folder, lock
 from jaxbag.study.store.definition import differences
 from jaxbag.study.store.pending import Pending
 
@@ -23,25 +21,19 @@ class Writer:
     """A folder that this process alone may add to, while it is entered."""
 
     def __init__(self, path: str | os.PathLike[str], definition: dict[str, Any]) -> None:
-        self._path, self.definition = folder.checked_path(path), definition
+        self.path, self.definition = folder.checked_path(path), definition
         self._keys = [record["key"] for record in definition["records"]]
         self._pending = Pending()
         self._ceilings: dict[str, int] = {}
 
     def __enter__(self) -> Self:
-        folder.read_definition(self._path)  # so that another program's folder is left untouched
-        # The system lifts this lock when its process ends, however that happens.
-        self._lock = filelock.FileLock(self._path / ".lock", blocking=False)
+        folder.read_definition(self.path)  # so that another program's folder is left untouched
         try:
-            (self._path / blocks.FOLDER).mkdir(parents=True, exist_ok=True)
-            self._lock.acquire()
-        except filelock.Timeout:
-            raise ValueError(
-                f"Another run is writing to {self._path}. Wait for it, or choose another folder."
-            ) from None
+            (self.path / blocks.FOLDER).mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            reason = f"Cannot write to the folder {self._path}: {error.strerror}. Choose another."
+            reason = f"Cannot write to the folder {self.path}: {error.strerror}. Choose another."
             raise atomic.WriteError(error.errno, reason) from None
+        self._lock = lock.acquire(self.path)
         try:
             self._adopt()
         except BaseException:
@@ -57,18 +49,42 @@ class Writer:
         finally:
             self._lock.release()
 
+    def unconfirmed(self) -> dict[int, Record]:
+        """By position, all that the folder holds of each record that other code may have made."""
+        known = {record["key"]: record.get("code") for record in self._before["records"]}
+        doubtful = {
+            r["key"] for r in self.definition["records"] if known.get(r["key"]) != r["code"]
+        }
+        if not doubtful & self._stored_keys:
+            return {}
+        records = folder.empty_records(self.definition, 0)
+        for key, piece in folder.pieces(self.path, _set_aside):
+            if key in doubtful:
+                records[key].extend(max(piece.stop, records[key].repetitions))
+                records[key].enter(piece)
+        stored = {i: own for i, own in enumerate(records.values()) if own.repetitions}
+        longest = max((record.repetitions for record in stored.values()), default=0)
+        for record in stored.values():
+            record.extend(longest)
+        return stored
+
+    @property
+    def stored_on_failure(self) -> str | None:
+        """How the folder's study has treated failures so far, if it says."""
+        return self._before.get("on_failure")
+
     def records(self, repetitions: int) -> list[Record]:
         """What the folder has of the first so many repetitions, which it now expects."""
         self._flush()
         expected = repetitions
         records, self._ceilings = folder.empty_records(self.definition, repetitions), {}
-        for key, piece in folder.pieces(self._path, _set_aside):
+        for key, piece in folder.pieces(self.path, _set_aside):
             if key in records and not records[key].enter(piece) and piece.stop > repetitions:
                 expected = max(expected, piece.stop)
                 # Its sums cannot be cut short. The part wanted is run again, but not stored twice.
                 self._ceilings[key] = min(piece.start, self._ceilings.get(key, piece.start))
         self.definition = self.definition | {"repetitions": expected}
-        folder.write_definition(self._path, self.definition)
+        folder.write_definition(self.path, self.definition)
         return list(records.values())
 
     def keep(self, pieces: Mapping[int, Piece]) -> None:
@@ -81,26 +97,28 @@ class Writer:
 
     def _flush(self) -> None:
         if pieces := self._pending.pieces():
-            blocks.write(self._path, pieces)
+            blocks.write(self.path, pieces)
         self._pending.clear()
 
     def _adopt(self) -> None:
         """Take the folder over, unless it holds a different study."""
-        if (stored := folder.read_definition(self._path)) is not None:
+        if (stored := folder.read_definition(self.path)) is not None:
             reason = next(differences(stored, self.definition), None)
+            found = {record["key"] for record in stored["records"]}
         else:
-            found = {key for path in blocks.files(self._path) for key, _ in blocks.read(path) or ()}
+            found = {key for path in blocks.files(self.path) for key, _ in blocks.read(path) or ()}
             reason = None if found <= set(self._keys) else "its blocks belong to another"
-            stored = {"versions": []}
+            stored = {"versions": [], "records": []}
         if reason:
             raise ValueError(
-                f"{self._path} holds a different study: {reason}. Choose another folder. "
+                f"{self.path} holds a different study: {reason}. Choose another folder. "
                 "A stored study can only gain repetitions, methods and grid values."
             )
+        self._before, self._stored_keys = stored, found
         versions = stored["versions"] + [_versions()] * (_versions() not in stored["versions"])
         head = {"format": folder.FORMAT, "versions": versions}
         self.definition = head | self.definition
-        for place in self._path, self._path / blocks.FOLDER:
+        for place in self.path, self.path / blocks.FOLDER:
             atomic.remove_unfinished(place)
 
 

@@ -1,0 +1,72 @@
+"""Digests of the code that gives a study its numbers: jaxbag's own, and the user's."""
+
+import hashlib
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jaxbag
+from jaxbag.core.checks import is_ours
+from jaxbag.core.domain import bounding_box, has_inner_values
+from jaxbag.core.protocols import HasEndings, HasSubsets, Learner, Rule
+from jaxbag.core.sample import sample_for
+from jaxbag.ensemble.combine import Committee, Ensemble
+from jaxbag.ensemble.dispatch import engine_settings
+from jaxbag.ensemble.fit import fit_whole
+from jaxbag.study.source import Dimensions
+
+_WITHOUT_NUMBERS = {"cli", "files", "plots", "reference", "report"}
+
+
+def _source_digest() -> str:
+    root, digest = Path(jaxbag.__file__).parent, hashlib.sha256(jaxbag.__version__.encode())
+    for parts in sorted(path.relative_to(root).parts for path in root.rglob("*.py")):
+        if parts[0] not in _WITHOUT_NUMBERS:
+            digest.update(root.joinpath(*parts).read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()
+
+
+SOURCE = _source_digest()
+"""Taken on import, since an upgrade may change the files under a running process."""
+
+
+class Programs:
+    """What users' learners and rules compute at this moment. Each is traced once."""
+
+    def __init__(self) -> None:
+        self._digests: dict[Hashable, str] = {}
+
+    def digest(self, learner: Learner, rule: Rule, dimensions: Dimensions) -> str:
+        """Empty for jaxbag's own. Unlike source text, it follows helpers and global values too."""
+        if is_ours(type(learner)) and is_ours(type(rule)):
+            return ""
+        leaves, structure = jax.tree.flatten(learner)
+        key = structure, tuple(map(np.shape, leaves)), rule, dimensions[:3]
+        if key not in self._digests:
+            text = _program(learner, rule, *dimensions[:3])
+            self._digests[key] = hashlib.sha256(text.encode()).hexdigest()
+        return self._digests[key]
+
+
+def _program(learner: Learner, rule: Rule, n: int, d: int, n_classes: int) -> str:
+    """One fit and its use, in JAX's portable text."""
+
+    def fit_and_classify(learner: Learner, X: Any, y: Any) -> Any:
+        sample, bounds = sample_for(learner, X, y, n_classes), bounding_box(X)
+        models = fit_whole(learner, sample, careful=True)
+        ensemble = Ensemble(learner, models, sample.origin, bounds, has_inner_values(X, bounds))
+        results = [models, Committee(rule, ensemble).choices(ensemble.queries(X, bounds))]
+        if isinstance(learner, HasSubsets):
+            results.append(jax.vmap(lambda one: learner.embed(one, jnp.arange(d), d + 1))(models))
+        if isinstance(learner, HasEndings):
+            results.append(learner.endings(models))
+        return results
+
+    with engine_settings():
+        data = jax.ShapeDtypeStruct((n, d), float), jax.ShapeDtypeStruct((n,), np.int32)
+        traced = jax.jit(fit_and_classify).trace(learner, *data)
+        return traced.lower(lowering_platforms=("cpu",)).as_text()
