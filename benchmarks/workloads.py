@@ -96,7 +96,15 @@ _ESTIMATORS = [
         for rule in rules
     ),
     _classify(7000, _MANY, QDA),
-    *(_classify(10_000, _TALL, learner, name="predict_proba") for learner in (QDA, DEEP_TREE)),
+    *(
+        _classify(rows, table, name="predict_proba", rule=rule)
+        for rows, table in ((1, _SMALL), (100_000, _SMALL), (7000, _MOST))
+        for rule in ("vote", "distance")
+    ),
+    *(
+        _classify(10_000, _TALL, learner, name="predict_proba")
+        for learner in (QDA, TREE, DEEP_TREE)
+    ),
     _classify(7000, Table(170, 3), QDA, name="predict_proba", rule="posterior"),
     _classify(1100, _WIDE, name="predict_proba"),
     _classify(3300, _CLINICAL, name="staged_predict"),
