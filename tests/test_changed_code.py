@@ -18,7 +18,7 @@ from tests.problems import contents
 from tests.test_extending import Linear, Own
 
 STORED = Path(__file__).parent / "stored"
-TILT = {"learner": 0.0, "rule": 0.0, "function": 0.0, "estimator": 0.0}
+TILT = {"learner": 0.0, "rule": 0.0, "function": 0.0, "estimator": 0.0, "callback": 0.0}
 
 
 def tilt(whose):
@@ -39,6 +39,15 @@ class Tilted(Linear):
         return self.function(super().scores(model, Z)) + tilt("learner")
 
 
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class TiltedInPython(Linear):
+    def scores(self, model, Z):
+        shape = jax.ShapeDtypeStruct((2, 1), np.float32)
+        lean = jax.pure_callback(lambda: np.float32(tilt("callback")), shape)
+        return super().scores(model, Z) + lean
+
+
 @dataclass(frozen=True)
 class Softly(extend.Rule):
     def term(self, learner, model, queries):
@@ -54,7 +63,8 @@ class Shrunk(LDA):
 def test_a_folder_is_refused_once_the_users_code_gives_other_numbers(
     whose, tmp_path, ripley, monkeypatch
 ):
-    method = Shrunk() if whose == "estimator" else Bagging(Own(Tilted), 3, 30, rule=Softly())
+    learner = Own(TiltedInPython if whose == "callback" else Tilted)
+    method = Shrunk() if whose == "estimator" else Bagging(learner, 3, 30, rule=Softly())
 
     def run(out, repetitions=4):
         return Study(Holdout(*ripley), {"own": method}, repetitions=repetitions).run(

@@ -139,6 +139,44 @@ def test_a_direction_at_the_rounding_of_the_data_is_dropped(rounded):
     )
 
 
+@pytest.mark.parametrize("written", ["{:.6f}", "{:.9f}", "{:.7g}"])
+def test_a_total_that_was_rounded_in_a_text_file_is_redundant(written):
+    y = np.arange(20) % 2
+    for seed in range(30):
+        X = np.random.default_rng(seed).normal(size=(20, 2)) + 2 * y[:, None]
+        read = np.vectorize(lambda value: float(written.format(value)))(np.c_[X, X.sum(1)])
+        assert len(reference.fit_lda(read, y, 2).pooled.whitening) == 2
+        for learner in LDA(), QDA():
+            expected = learner.fit(X, y).predict_proba(X)
+            found = learner.fit(read, y).predict_proba(np.float32(read))
+            np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("offset", [0, 0.1, 0.5, 2460000.5])
+@pytest.mark.parametrize("spread", [0, 4])
+def test_a_thin_direction_between_round_numbers_is_kept(offset, spread):
+    rng, y = np.random.default_rng(0), np.arange(200) % 2
+    start = rng.integers(0, 10**6, 200) + offset
+    duration = np.round(12 + (3 * spread or 1) * y + spread * rng.normal(size=200))
+    X, expected = np.c_[start, start + duration], LDA().fit(np.c_[start, duration], y)
+    expected = expected.predict(np.c_[start, duration])
+    np.testing.assert_array_equal(LDA().fit(X, y).predict(X), expected)
+    np.testing.assert_array_equal(twins_probabilities(LDA(), X, y, X).argmax(1), expected)
+
+
+def test_indicators_decide_beside_a_property_of_their_categories():
+    X, y = sites(200)
+    X[:, 0] = X[:, 1:] @ [240, 30, 110] + 10
+    for model in LDA(), Bagging(rule="vote", random_state=0):
+        assert model.fit(X, y).score(X, y) == 1
+    np.testing.assert_array_equal(twins_probabilities(LDA(), X, y, X).argmax(1), y)
+
+
+def test_a_few_copies_make_no_categories_of_wide_binary_rows():
+    X, y = 1.0 * (np.random.default_rng(0).random((20, 30)) < 0.5), np.arange(20) % 2
+    assert [LDA().fit(X, y, np.full(20, copies)).rank_ for copies in (1, 2, 3)] == [18] * 3
+
+
 @pytest.mark.parametrize("binary", [False, True])
 def test_a_lack_of_spread_that_few_distinct_rows_force_decides_nothing(binary):
     X, y, Z, _ = gaussian(60, 50, 3)

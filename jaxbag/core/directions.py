@@ -22,7 +22,7 @@ from jaxbag.core import linalg, splitmix
 from jaxbag.core.arithmetic import reciprocal, total
 from jaxbag.core.correlation import LEAST_SHRINKAGE, MOST_AMPLIFICATION, RANK_TOLERANCE
 from jaxbag.core.residuals import Residuals
-from jaxbag.core.sample import Sample
+from jaxbag.core.sample import ROUNDING, Sample
 from jaxbag.core.spread import (
     COPIES_OF_A_CATEGORY,
     Spread,
@@ -35,6 +35,9 @@ from jaxbag.core.tiles import anywhere
 
 _FAR_ABOVE = 100
 """A spread counts if it is so many units in the last place of the features' values."""
+_DECIMAL_STEP = 1e-3
+"""A last decimal that is a larger share of its feature's spread is a count, not a rounding."""
+_MOST_DIGITS = 13
 _THINNEST = 1e-11
 """Along a thinner direction, scores would keep under five digits."""
 _RESOLVED = 1e-13
@@ -114,8 +117,11 @@ def _measure(
 ) -> Directions:
     flat, counts = spread.flat, residuals.counts
     per_spread = jnp.where(flat, 0.0, reciprocal(spread.values))
-    noise = jnp.maximum(_FAR_ABOVE * _last_place(sample) * per_spread, _THINNEST)
-    least = jnp.minimum(noise**2, RANK_TOLERANCE)
+    last_bit, last_decimal = (unit * per_spread for unit in _last_places(sample))
+    noise = jnp.maximum(_FAR_ABOVE * last_bit, _THINNEST)
+    step = jnp.where(last_decimal < _DECIMAL_STEP, last_decimal, 0.0)
+    # Rounding to a step adds a variance of step² / 12.
+    least = jnp.minimum(noise**2 + step**2 / 4, RANK_TOLERANCE)
 
     # Whitened as far as the sums allow, the rows show the variance that is left to find.
     vectors, values = linalg.eigen(correlation + jnp.diag(flat + least))
@@ -140,7 +146,9 @@ def _measure(
 
     gaps = contrasts(counts, residuals.means) * per_spread
     basis = _along_means(basis, null, counts, gaps)
-    null_noise = jnp.sqrt(noise**2 @ basis**2)
+    # Where rounding to decimals has left some spread, it moves the means too.
+    left = 16 * residuals.scatter(scales[:, None] * basis).diagonal()
+    null_noise = jnp.sqrt(noise**2 @ basis**2 + jnp.minimum(step**2 @ basis**2, left))
     separates = null & (jnp.ptp(gaps @ basis, axis=0) > null_noise)
     floor = jnp.maximum(floors(counts, gaps @ basis, separates), null_noise)
     return Directions(
@@ -162,19 +170,31 @@ def _along_means(basis: Array, null: Array, counts: Array, means: Array) -> Floa
     return jnp.where(null, basis @ turn, 0.0)
 
 
-def _last_place(sample: Sample) -> Float[Array, " d"]:
-    """The unit of each feature's rounding. Fractions that float32 holds have been through it."""
+def _last_places(sample: Sample) -> tuple[Float[Array, " d"], Float[Array, " d"]]:
+    """The units of each feature's last bit and last decimal, at its largest value."""
     used = sample.weights[:, None] > 0
     values = jnp.where(used, sample.X + sample.origin, 0.0)
-    narrow = (values == lax.reduce_precision(values, 8, 23)).all(0) & (values % 1 != 0).any(0)
     sizes = jnp.maximum(jnp.abs(values), jnp.where(used, jnp.abs(sample.X), 0.0)).max(0)
-    return sizes * jnp.where(narrow, 2.0**-23, 2.0**-52)
+    # Fractions that need all of float32's bits, and no more, have been through it.
+    holds = [(values == lax.reduce_precision(values, 8, bits)).all(0) for bits in (22, 23)]
+    from_float32 = ~holds[0] & holds[1] & (values % 1 != 0).any(0)
+
+    error = 2 * ROUNDING * sizes
+    decades = 10 ** jnp.floor(jnp.log10(jnp.maximum(jnp.abs(values), error) + error))
+
+    def if_written_with(digits: Array) -> Array:
+        steps = decades * 10 ** (1 - digits)
+        fits = (jnp.abs(values - steps * jnp.round(values / steps)) <= error).all(0)
+        return jnp.where(fits, steps.max(0), 0.0)
+
+    last_decimal = lax.map(if_written_with, jnp.arange(1.0, _MOST_DIGITS + 1)).max(0)
+    return sizes * jnp.where(from_float32, 2.0**-23, 2.0**-52), last_decimal
 
 
 def _has_enough_rows(sample: Sample, counts: Array, d: Int[Array, ""]) -> Bool[Array, ""]:
     """Whether n − K ≥ d still holds if the copies of a row, as a bootstrap makes, count once.
 
-    Among indicators alone, rows that recur throughout are categories, and each one counts.
+    Rows that indicators tell apart, and that recur throughout, are categories: each one counts.
     """
     X, used = sample.X, sample.weights > 0
     # Mixed with its column's number, so that the order of a row's values counts too.
@@ -187,6 +207,7 @@ def _has_enough_rows(sample: Sample, counts: Array, d: Int[Array, ""]) -> Bool[A
         X.min(0, where=used[:, None], initial=jnp.inf),
         X.max(0, where=used[:, None], initial=-jnp.inf),
     )
-    indicators = ((low == X) | (high == X) | ~used[:, None]).all()
-    categories = indicators & (counts.sum() >= COPIES_OF_A_CATEGORY * distinct)
+    indicators = (((low == X) | (high == X) | ~used[:, None]).all(0) & (low < high)).sum()
+    categories = indicators >= jnp.minimum(distinct / 2, d)
+    categories &= counts.sum() >= COPIES_OF_A_CATEGORY * distinct
     return categories | (distinct - (counts > 0).sum() >= d)

@@ -16,7 +16,7 @@ VARIANCE_FLOOR = 1e-8
 """The share of its total variance given to a feature that varies between classes only."""
 FLOORS_APART = 1e5
 """Such features together put no two classes further apart than this."""
-COPIES_OF_A_CATEGORY = 2
+COPIES_OF_A_CATEGORY = 4
 """Rows that recur so often, on average, are no mere copies: a bootstrap makes 1.6 of each."""
 SAME_MEAN = 1e-10
 """Class means within this Mahalanobis distance coincide: any boundary would be rounding noise."""

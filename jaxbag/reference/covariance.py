@@ -81,12 +81,15 @@ def pool(
 
     noise = np.maximum(100 * _last_place(X[:, varies]) / sd, THINNEST)
     real = gamma < LEAST_SHRINKAGE and _has_enough_rows(X, y, len(sd))
-    least = np.minimum(noise**2, RANK_TOLERANCE) if real else np.full(len(sd), RANK_TOLERANCE)
+    step = np.array([_last_decimal(column) for column in X.T[varies]]) / sd
+    step[step >= 1e-3] = 0
+    least = np.minimum(noise**2 + step**2 / 4 if real else np.ones(len(sd)), RANK_TOLERANCE)
     kept = (spreads**2 > directions**2 @ least) | (gamma >= LEAST_SHRINKAGE)
 
     null = directions[~kept] if real else directions[:0]
     null = np.linalg.svd(gaps[:, varies] / sd @ null.T, full_matrices=False)[2] @ null
-    places, null_noise = gaps[:, varies] / sd @ null.T, np.sqrt(null**2 @ noise**2)
+    places, left = gaps[:, varies] / sd @ null.T, np.sum((rows @ null.T) ** 2, axis=0)
+    null_noise = np.sqrt(null**2 @ noise**2 + np.minimum(null**2 @ step**2, 16 * left))
     separates = np.ptp(places, axis=0) > null_noise
     null_floors = np.maximum(_floors(places[:, separates]), null_noise[separates])
     floored = ~varies & (np.ptp(gaps, axis=0) > ROUNDING * np.abs(X).max(0))
@@ -110,14 +113,24 @@ def _floors(places: np.ndarray) -> np.ndarray:
 
 
 def _last_place(X: np.ndarray) -> np.ndarray:
-    """The unit of each feature's rounding. Fractions that float32 holds have been through it."""
-    with np.errstate(over="ignore"):
-        narrow = (X.astype(np.float32) == X).all(0) & (X % 1 != 0).any(0)
-    return np.abs(X).max(0) * np.where(narrow, 2.0**-23, 2.0**-52)
+    """The unit of each feature's last bit: float32's, for fractions that need just its bits."""
+    in_float32 = np.frexp(X)[0] * 2**24
+    from_float32 = (in_float32 % 1 == 0).all(0) & (in_float32 % 2 != 0).any(0) & (X % 1 != 0).any(0)
+    return np.abs(X).max(0) * np.where(from_float32, 2.0**-23, 2.0**-52)
+
+
+def _last_decimal(values: np.ndarray) -> float:
+    """The unit of the largest value's last digit, if all can be written with up to 13."""
+    largest = np.abs(values).max()
+    for decimals in range(13):
+        if all(abs(float(f"{x:.{decimals}e}") - x) <= 2 * ROUNDING * largest for x in values):
+            return 10.0 ** (int(f"{largest:.{decimals}e}".partition("e")[2]) - decimals)
+    return 0.0
 
 
 def _has_enough_rows(X: np.ndarray, y: np.ndarray, d: int) -> bool:
     """Whether n − K ≥ d, where copies of a row count once unless the rows are categories."""
     distinct = len(np.unique(np.column_stack([X, y]), axis=0))
-    categories = len(X) >= 2 * distinct and all(len(set(column)) <= 2 for column in X.T)
+    indicators = sum(len(set(column)) == 2 for column in X.T)
+    categories = len(X) >= 4 * distinct and indicators >= min(distinct / 2, d)
     return (len(X) if categories else distinct) - len(np.unique(y)) >= d

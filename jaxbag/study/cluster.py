@@ -102,7 +102,8 @@ def _unpack(packed: bytes, release: str) -> Engine:
 def _compute(engine: Engine, release: str, *stretch: int) -> tuple[Stretch, list[Piece]]:
     _check_release(release)
     job = engine.jobs[stretch[0]]
-    if program_of(job, engine.programs) != job.shape.program:
+    program = job.shape.program
+    if code.UNKNOWN not in program and program_of(job, engine.programs) != program:
         raise ValueError(
             "A Dask worker has other code for your learner or rule than this process, or another "
             "release of JAX. Install the same on both, and restart the workers."

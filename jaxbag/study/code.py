@@ -1,6 +1,7 @@
 """Digests of the code that gives a study its numbers: jaxbag's own, and the user's."""
 
 import hashlib
+import uuid
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from jaxbag.ensemble.dispatch import engine_settings
 from jaxbag.ensemble.fit import fit_whole
 from jaxbag.study.source import Dimensions
 
+UNKNOWN = "unknown:"
+"""It starts the digest of a program that calls back to Python, which equals no other."""
 _WITHOUT_NUMBERS = {"cli", "files", "plots", "reference", "report"}
 
 
@@ -48,7 +51,8 @@ class Programs:
         key = structure, tuple(map(np.shape, leaves)), rule, dimensions[:3]
         if key not in self._digests:
             text = _program(learner, rule, *dimensions[:3])
-            self._digests[key] = hashlib.sha256(text.encode()).hexdigest()
+            known = hashlib.sha256(text.encode()).hexdigest()
+            self._digests[key] = f"{UNKNOWN}{uuid.uuid4()}" if "callback" in text else known
         return self._digests[key]
 
 

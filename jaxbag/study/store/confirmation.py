@@ -41,5 +41,5 @@ def _refusal(writer: Writer, position: int, what: str, had_failures: bool) -> Va
     return ValueError(
         f"{writer.path} holds results that this run would not give: the method "
         f"{list(wanted['methods'])[method]!r}{where} now has {what}. {why} Choose another folder "
-        "for new results. This one is unchanged, and jaxbag.load still opens it."
+        "for new results. This one is unchanged."
     )
