@@ -1,21 +1,23 @@
-"""Which of the paths that shape selects a kernel took, read from where its operations were made."""
+"""Which of the paths that shape selects a kernel took, from the functions that tracing it calls."""
 
 import functools
+import sys
+import traceback
 from pathlib import Path
 
-import jax.extend
+import jax
 
-# Each path is known by a function that makes operations on that path alone.
+# Each path is known by a function that is called on that path alone, and perhaps one within it.
 MARKS = {
     "table lines": ("moments", "_add_lines"),
     "table product": ("moments", "_add_tiles"),
-    "table in tiles": ("moments", "_add_tiles", "add"),
+    "table in tiles": ("moments", "_add_tiles", "_by_number"),
     "own rows": ("lda", "from_own_rows"),
     "shared Gram table": ("gram", "_products"),
-    "shared Gram table in tiles": ("gram", "_products", "add"),
+    "shared Gram table in tiles": ("gram", "_products", "_by_number"),
     "own Gram matrix": ("correlation", "of"),
     "distinct rows": ("sample", "take_distinct"),
-    "rows in tiles": ("residuals", "_add_up", "add"),
+    "rows in tiles": ("residuals", "_add_up", "_by_number"),
     "class sums row by row": ("residuals", "class_sums", "segment_sum"),
     "sweeps": ("linalg", "_invert_by_sweeps"),
     "Cholesky": ("linalg", "_inverse_cholesky"),
@@ -23,7 +25,7 @@ MARKS = {
     "collinear table": ("directions", "explains"),
     "thin directions": ("directions", "find"),
     "loop over classes": ("classes", "choose", "step"),
-    "loop over pairs": ("linear", "between_classes", "map"),
+    "loop over pairs": ("linear", "between_classes", "scan"),
     "edges in passes": ("gaps", "_nearest_in_passes"),
     "edges in several passes": ("gaps", "_nearest_in_passes", "fori_loop"),
     "screened": ("screening", "screened"),
@@ -44,46 +46,61 @@ MARKS = {
 }
 
 
+_NAMES = {mark[-1] for mark in MARKS.values()}
+_TAKEN = {}
+"""For each program that has been seen, its paths. JAX does not trace a program twice."""
+
+
 class Paths:
     """The paths in the kernels that have been called since it was last cleared."""
 
     def __init__(self):
-        self._programs = {}
+        self._taken = set()
 
     def watching(self, compiled):
-        """``dispatch.compiled``, with a note of each call. A cached kernel is not traced again."""
+        """``compiled``, with a note of the paths of each call."""
 
-        def watched(*arguments, **options):
+        def watched(function, static, *arguments, **options):
             def call(*inputs):
-                program = kernel.trace(*inputs).jaxpr
-                self._programs[id(program)] = program
+                program, taken = _traced(kernel, inputs)
+                if program not in _TAKEN:
+                    if not taken:
+                        anew = functools.wraps(function)(lambda *inputs: function(*inputs))
+                        _, taken = _traced(jax.jit(anew, static_argnames=static), inputs)
+                    _TAKEN[program] = taken
+                self._taken.update(_TAKEN[program])
                 return kernel(*inputs)
 
-            kernel = compiled(*arguments, **options)
+            kernel = compiled(function, static, *arguments, **options)
             return call
 
         return watched
 
     def clear(self):
-        self._programs.clear()
+        self._taken.clear()
 
     def assert_took(self, *names):
         """A name that starts with "no " is of a path that must not have been taken."""
-        stacks = {stack for one in self._programs.values() for stack in _stacks(one.jaxpr)}
-        taken = {name for name, mark in MARKS.items() if any(_has(own, *mark) for own in stacks)}
         for name in names:
             path = name.removeprefix("no ")
             assert path in MARKS
-            assert (path in taken) == (path == name), f"{name}, but took {sorted(taken)}"
+            assert (path in self._taken) == (path == name), f"{name}, but {sorted(self._taken)}"
 
 
-def _stacks(jaxpr):
-    """For each operation, the functions that were running when it was made, outermost first."""
-    for equation in jaxpr.eqns:
-        if traceback := equation.source_info.traceback:
-            yield tuple(map(_place, traceback.raw_frames()[0][::-1]))
-        for inner in jax.extend.core.jaxprs_in_params(equation.params):
-            yield from _stacks(inner)
+def _traced(kernel, inputs):
+    """The program, and the paths that were taken if it had to be traced."""
+    stacks, before = set(), sys.gettrace()
+
+    def note(frame, event, argument):
+        if frame.f_code.co_name in _NAMES:
+            stacks.add(tuple(_place(own.f_code) for own, _ in traceback.walk_stack(frame))[::-1])
+
+    sys.settrace(note)
+    try:
+        program = kernel.trace(*inputs).jaxpr
+    finally:
+        sys.settrace(before)
+    return program, {name for name in MARKS if any(_has(own, *MARKS[name]) for own in stacks)}
 
 
 @functools.cache
@@ -92,8 +109,4 @@ def _place(code):
 
 
 def _has(stack, module, function, within=None):
-    if (module, function) not in stack:
-        return False
-    return within is None or within in [
-        name for _, name in stack[stack.index((module, function)) :]
-    ]
+    return (module, function) in stack and stack[-1][1] == (within or function)

@@ -38,8 +38,8 @@ def test_every_rule_and_metric(n, d, n_classes, m, expected, paths):
 @shapes(
     (60, 1, 2, 25, "table lines", "sweeps"),
     (120, 6, 2, 90, "sweeps", "no Cholesky", "no edges in passes"),
-    (60, 7, 2, 10, "own Gram matrix", "edges in passes"),
-    (40, 50, 3, 30, "own Gram matrix", "no edges in several passes"),
+    (60, 7, 2, 10, "own Gram matrix", "edges in passes", "no edges in several passes"),
+    (40, 50, 3, 30, "own Gram matrix", "edges in passes"),
     (300, 101, 2, 300, "edges in several passes"),
 )
 def test_other_paths_to_the_distance(n, d, n_classes, m, expected, paths):
@@ -241,7 +241,7 @@ def test_stages_are_smaller_ensembles(d, n_classes):
     [
         (50, 1, 2, "no rows in tiles"),
         (2500, 50, 11, "rows in tiles"),
-        (20, 70, 3, "own Gram matrix"),
+        (20, 270, 3, "own Gram matrix"),
     ],
 )
 @pytest.mark.parametrize("singular", [False, True])

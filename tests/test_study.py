@@ -84,7 +84,7 @@ def test_tables_follow_from_the_errors(chapters_result):
         pytest.param(60, 2, 2, [9, 30], True, "table lines", id="elementwise"),
         pytest.param(60, 1, 2, [20], False, "table lines", id="one feature"),
         pytest.param(90, 3, 4, [50], False, "sweeps", id="few features, several classes"),
-        pytest.param(60, 8, 3, [12, 45], True, "eigenvalues", id="singular and regular"),
+        pytest.param(60, 8, 3, [12, 45], True, "own Gram matrix", id="singular and regular"),
         pytest.param(400, 50, 11, [400], False, "table in tiles", id="large"),
         pytest.param(30, 40, 2, [20], False, "own Gram matrix", id="wide"),
     ],

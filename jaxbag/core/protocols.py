@@ -33,6 +33,8 @@ def numbers_each(models: Model) -> int:
 
 
 class Learner(Protocol):
+    """An algorithm that fits one weighted sample, and scores rows."""
+
     def fit(self, sample: Sample) -> Model:
         """Fit one sample, whatever it holds. Trouble is returned as the model's ``status``."""
 

@@ -149,7 +149,7 @@ class Bagging(FittedMembers):
         self._ensemble, self._kind = ensemble, type(self.member_estimator())
         self._resampler, self._kept = resampler, data.kept
         self._bags, self._estimate = bags, estimate
-        self._constants: dict[Rule, Any] = {}
+        self._constants: list[tuple[Rule, Any]] = []
         warn_of_failures(ensemble, used)
         warn_of_endings(ensemble)
         return self
@@ -276,10 +276,12 @@ class Bagging(FittedMembers):
         affordable = 4 * memory.NUMBER * n_models * scoring.a_member < budget
         if not (scoring.a_member > scoring.stored and scoring.prepares(n_models) and affordable):
             return ensemble
-        if rule not in self._constants:
-            made = _constants(rule, ensemble.learner, ensemble.models)
-            self._constants[rule] = jax.device_get(made)
-        return ensemble._replace(constants=self._constants[rule])
+        for own, constants in self._constants:
+            if own == rule:
+                return ensemble._replace(constants=constants)
+        constants = jax.device_get(_constants(rule, ensemble.learner, ensemble.models))
+        self._constants.append((rule, constants))
+        return ensemble._replace(constants=constants)
 
 
 def _box(domain: str | Box | None, ensemble: Ensemble) -> Box | None:

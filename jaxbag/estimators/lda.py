@@ -58,6 +58,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
         self.max_memory = max_memory
 
     def learner(self, data: TrainingSet) -> LinearDiscriminant:
+        """The ``LinearDiscriminant`` with these settings."""
         d, K = data.X.shape[1], len(data.classes)
         validation.check_more_rows_than_classes("LDA", data)
         if self.n_components is not None:
@@ -73,6 +74,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
     def coefficients(
         learner: LinearDiscriminant, models: LDAModel, origin: np.ndarray
     ) -> Coefficients:
+        """The lines of stacked models, centred as scikit-learn centres them."""
         return about_grand_mean(models, learner.priors)
 
     def decision_function(self, X: Any) -> np.ndarray:

@@ -43,6 +43,7 @@ class Logistic(SingleEstimator):
         self.max_memory = max_memory
 
     def learner(self, data: TrainingSet) -> LogisticRegression:
+        """The ``LogisticRegression`` with these settings."""
         validation.check_more_rows_than_classes("Logistic", data)
         settings.check_number("ridge", self.ridge, 0, LARGEST_PENALTY)
         settings.check_number("lasso", self.lasso, 0, LARGEST_PENALTY)
@@ -50,6 +51,7 @@ class Logistic(SingleEstimator):
 
     @staticmethod
     def coefficients(learner: Any, models: Model, origin: np.ndarray) -> Coefficients:
+        """The lines of stacked models, in the form of scikit-learn's logistic regression."""
         lines = Coefficients.of_lines(models.lines, models.counts)
         if models.counts.shape[-1] == 2:
             return lines

@@ -47,6 +47,7 @@ class QDA(SingleEstimator):
         self.max_memory = max_memory
 
     def learner(self, data: TrainingSet) -> QuadraticDiscriminant:
+        """The ``QuadraticDiscriminant`` with these settings."""
         validation.check_more_rows_than_classes("QDA", data)
         priors = validation.priors(self.priors, data.classes)
         shrinkage = 0.0 if self.shrinkage is None else self.shrinkage  # scikit-learn's default

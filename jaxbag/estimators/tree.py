@@ -44,6 +44,7 @@ class Tree(SingleEstimator):
         self.max_memory = max_memory
 
     def learner(self, data: TrainingSet) -> DecisionTree:
+        """The ``DecisionTree`` with these settings."""
         return DecisionTree(
             checks.check_integer("max_depth", self.max_depth, 1, DEEPEST),
             checks.check_integer("min_samples_leaf", self.min_samples_leaf, 1, LARGEST_LEAF),

@@ -13,6 +13,8 @@ _MOST_NONCENTRALITY = 1e8
 
 
 class BayesError(NamedTuple):
+    """The least error that any classifier can have, with its Monte Carlo standard error."""
+
     error: float
     se: float
     """The standard error of a simulated one, and 0 for a closed form."""

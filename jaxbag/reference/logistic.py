@@ -158,8 +158,13 @@ def _lasso_step(
             pull = hessian[j, j] * theta[j] - gradient[j] - hessian[j] @ (theta - start)
             theta[j] = np.sign(pull) * max(abs(pull) - lasso[j], 0) / hessian[j, j]
     # Coordinate descent finds the zeros, but crawls where the others are strongly coupled.
-    free, move = theta != 0, np.zeros_like(theta)
-    slopes = gradient + hessian @ (theta - start) + lasso * np.sign(theta)
-    move[free] = -_solve(hessian[np.ix_(free, free)], slopes[free])
-    inward = (lasso > 0) & (move * theta < 0)
-    return theta + move * np.min(-theta[inward] / move[inward], initial=1) - start
+    while True:
+        free, move = theta != 0, np.zeros_like(theta)
+        slopes = gradient + hessian @ (theta - start) + lasso * np.sign(theta)
+        move[free] = -_solve(hessian[np.ix_(free, free)], slopes[free])
+        crosses = (lasso > 0) & (theta * (theta + move) < 0)
+        if not crosses.any():
+            return theta + move - start
+        first = np.flatnonzero(crosses)[np.argmin(-theta[crosses] / move[crosses])]
+        theta -= move * theta[first] / move[first]
+        theta[first] = 0

@@ -23,6 +23,8 @@ class Leaf(NamedTuple):
 
 @dataclass
 class Tree:
+    """A fitted tree, as the list of its leaves."""
+
     leaves: list[Leaf]
     counts: np.ndarray
     whole: TrainingSet

@@ -77,4 +77,5 @@ class OfOwnData(Design):
         """A digest of the data."""
 
     def bounds(self) -> Box:
+        """The bounding box of the user's training rows."""
         return self.training.bounds

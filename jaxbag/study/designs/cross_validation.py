@@ -35,6 +35,7 @@ class CrossValidation(OfOwnData):
         self._set(folds=folds)
 
     def settings(self) -> dict[str, Any]:
+        """A grid can set ``folds``."""
         return {"folds": self.dimensions.folds}
 
     def _set(self, **settings: Any) -> None:
@@ -43,17 +44,21 @@ class CrossValidation(OfOwnData):
         self.dimensions = Dimensions(n - n // folds, d, len(self.classes), -(-n // folds), folds)
 
     def training_sizes(self) -> np.ndarray:
+        """The rows outside each fold."""
         n, folds = len(self.training.X), self.dimensions.folds
         return n - fold_size(n, folds, np.arange(folds))
 
     def source(self) -> Source:
+        """The rows, and the means to deal them out on the device."""
         X, y = self.training.X, self.training.y
         return _Source(X, y, fill_urn(y, len(self.classes), stratify=True), self.dimensions.folds)
 
     def scale(self) -> Scale:
+        """Errors count all rows, fold by fold."""
         return Scale(len(self.training.X), self.dimensions.folds, "folded rows")
 
     def digest(self) -> str:
+        """A digest of the rows and their classes."""
         return digest_of(self.training.X, self.training.y)
 
     def __repr__(self) -> str:

@@ -37,6 +37,7 @@ class Holdout(OfOwnData):
         self._set(n_train=n_train)
 
     def settings(self) -> dict[str, Any]:
+        """A grid can set ``n_train``."""
         return {"n_train": self._n_train}
 
     def _set(self, **settings: Any) -> None:
@@ -47,20 +48,25 @@ class Holdout(OfOwnData):
 
     @property
     def varies(self) -> bool:
+        """Whether each repetition draws a subset of the training rows."""
         return self._n_train is not None
 
     def example(self, n: int) -> TrainingSet:
+        """The training set itself, unless subsets of it are drawn."""
         return super().example(n) if self.varies else self.training
 
     def source(self) -> Source:
+        """Both sets, and the means to draw training subsets on the device."""
         X, y = self.training.X, self.training.y
         urn = fill_urn(y, len(self.classes), stratify=True) if self.varies else None
         return _Source(X, y, *self._test, urn, self.dimensions.n if self.varies else None)
 
     def scale(self) -> Scale:
+        """Errors count the fixed test rows."""
         return Scale(self.dimensions.n_test, fixed="test rows")
 
     def digest(self) -> str:
+        """A digest of the training and test sets."""
         return digest_of(self.training.X, self.training.y, *self._test)
 
     def __repr__(self) -> str:

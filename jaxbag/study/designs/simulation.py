@@ -58,6 +58,7 @@ class Simulation(Design):
         )
 
     def settings(self) -> dict[str, Any]:
+        """A grid can set the sizes, the population, and the population's own arguments."""
         return self.population.settings | {
             "population": self.population,
             "n_train": self.dimensions.n,
@@ -66,6 +67,7 @@ class Simulation(Design):
         }
 
     def with_settings(self, cell: Mapping[str, Any]) -> Self:
+        """The design once the cell has set its own keys and its population's."""
         population = as_population(cell.get("population", self.population))
         changes = {key: cell[key] for key in population.settings if key in cell}
         other = super().with_settings({**cell, "population": population.with_settings(**changes)})
@@ -90,12 +92,14 @@ class Simulation(Design):
         self.classes, self.dimensions = np.arange(K), Dimensions(n, self.population.d, K, n_test)
 
     def source(self) -> "Population":
+        """The population, in the form that draws rows on the device."""
         n, _, _, n_test, _ = self.dimensions
         return Population(
             _padded(self.population.components, self._room), n, n_test, self._stratify
         )
 
     def scale(self) -> Scale:
+        """Errors count fresh test rows, or are exact, and the Bayes error is known."""
         population, known = self.population, self._bayes_errors
         if population.digest not in known:
             rows = int(np.clip(_BAYES_NUMBERS // population.d, *_BAYES_ROWS))
@@ -103,6 +107,7 @@ class Simulation(Design):
         return Scale(self.dimensions.n_test or None, 1, None, *known[population.digest])
 
     def bounds(self) -> Box:
+        """A box that holds most of the population."""
         return self.population.bounds()
 
     def __repr__(self) -> str:
