@@ -3,13 +3,14 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxbag import forks
+from jaxbag.runtime import forks
+from jaxbag.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from jaxbag import datasets, extend, functional, plots, populations, reference
     from jaxbag.core.status import Status
+    from jaxbag.ensemble.failures import FailedMembersWarning
     from jaxbag.estimators.bagging import Bagging
-    from jaxbag.estimators.failures import FailedMembersWarning
     from jaxbag.estimators.lda import LDA
     from jaxbag.estimators.logistic import Logistic
     from jaxbag.estimators.qda import QDA
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from jaxbag.study.store.folder import load
     from jaxbag.study.study import Study
 
-__version__ = "0.5.0"
 __all__ = [
     "LDA",
     "QDA",
@@ -52,7 +52,7 @@ __all__ = [
 _HOMES = {
     "Bagging": "estimators.bagging",
     "CrossValidation": "study.designs.cross_validation",
-    "FailedMembersWarning": "estimators.failures",
+    "FailedMembersWarning": "ensemble.failures",
     "Holdout": "study.designs.holdout",
     "LDA": "estimators.lda",
     "Logistic": "estimators.logistic",

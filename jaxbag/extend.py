@@ -1,10 +1,9 @@
 """What a learner or a rule of your own is made from."""
 
-from jaxbag.core.classes import ballot, choose, indicators
-from jaxbag.core.costs import Costs, QueryCosts, Task
 from jaxbag.core.domain import Queries
 from jaxbag.core.linear import Lines
 from jaxbag.core.protocols import (
+    Costs,
     HasBoundary,
     HasCosts,
     HasEndings,
@@ -12,12 +11,16 @@ from jaxbag.core.protocols import (
     HasSpread,
     HasSubsets,
     Learner,
+    QueryCosts,
     Rule,
+    Task,
 )
 from jaxbag.core.sample import Sample
 from jaxbag.core.status import Ending, Status
-from jaxbag.core.tiles import one_at_a_time
 from jaxbag.estimators.base import SingleEstimator
+from jaxbag.numerics.arithmetic import indicators
+from jaxbag.numerics.classes import ballot, choose
+from jaxbag.numerics.tiles import one_at_a_time
 
 __all__ = [
     "Costs",

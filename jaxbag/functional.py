@@ -6,7 +6,6 @@ training row gets ``Status.BAD_INPUT``, and a row that cannot be classified gets
 probabilities.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, cast
 
@@ -15,25 +14,22 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from jaxbag import forks
-from jaxbag.core import checks, settings
+from jaxbag.core import checks
 from jaxbag.core.checks import is_traced
-from jaxbag.core.domain import Box, bounding_box, has_inner_values
-from jaxbag.core.precision import FLOAT32, Precision
 from jaxbag.core.protocols import HasSubsets, Learner, Rule, check_learner
-from jaxbag.core.sample import Layout, Resample, sample_for
+from jaxbag.core.sample import Box, bounding_box
 from jaxbag.core.status import Ending, Status
 from jaxbag.ensemble import predict as predictions
-from jaxbag.ensemble import resample
+from jaxbag.ensemble import traced
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.dispatch import nestable_kernel
-from jaxbag.ensemble.fit import attempt, refit_unsure
-from jaxbag.ensemble.layouts import layout_for
+from jaxbag.ensemble.resample import Draws, SamplingFrame, sampling_frame, scheme_for
 from jaxbag.learners.lda import LinearDiscriminant
 from jaxbag.learners.logistic import LogisticRegression
 from jaxbag.learners.qda import QuadraticDiscriminant
 from jaxbag.learners.tree import DecisionTree
 from jaxbag.rules import rule_for
+from jaxbag.runtime.device import default_device
+from jaxbag.runtime.threads import refuse_if_forked
 
 __all__ = [
     "DecisionTree",
@@ -75,13 +71,12 @@ def draw(
     """
     address = _address(key, repetition, n=n, n_estimators=n_estimators, m=m)
     bootstrap, stratified = checks.check_flag("bootstrap", bootstrap), stratify is not None
-    urn = resample.Urn(jnp.array([n]))
+    frame, K = SamplingFrame(jnp.array([n])), 2
     if stratified:
-        n_classes = checks.check_integer("n_classes", n_classes, 2, 2**15)
-        urn = resample.fill_urn(_classes("stratify", stratify, n, n_classes), n_classes, True)
-    resample.check_rows("m", m, n, bootstrap, n_classes if stratified else None)
-    scheme = resample.Scheme(m, None, Layout(m, None), bootstrap, stratified)
-    return _draw(scheme, urn, 1, *address, jnp.arange(n_estimators)).rows
+        K = checks.check_integer("n_classes", n_classes, 2, 2**15)
+        frame = sampling_frame(_classes("stratify", stratify, n, K), K, True)
+    scheme = scheme_for(n, 1, K, m, None, bootstrap, stratified, "m")
+    return traced.draw(Draws(scheme, frame, 1, *address), jnp.arange(n_estimators)).rows
 
 
 def draw_features(
@@ -90,9 +85,9 @@ def draw_features(
     """``n_estimators`` subsets of ``n_features`` out of d features, addressed as in ``draw``."""
     address = _address(key, repetition, d=d, n_estimators=n_estimators, n_features=n_features)
     checks.check_integer("n_features", n_features, 1, d)
-    scheme = resample.Scheme(1, n_features, Layout(1, n_features))
-    urn = resample.Urn(jnp.array([1]))
-    return cast(Array, _draw(scheme, urn, d, *address, jnp.arange(n_estimators)).features)
+    scheme = scheme_for(1, d, 2, 1, n_features, True, False, "m")
+    draws = Draws(scheme, SamplingFrame(jnp.array([1])), d, *address)
+    return cast(Array, traced.draw(draws, jnp.arange(n_estimators)).features)
 
 
 def fit(
@@ -112,7 +107,7 @@ def fit(
     _check_jax()
     n_classes = checks.check_integer("n_classes", n_classes, 2, 2**15)
     if isinstance(learner, LinearDiscriminant | QuadraticDiscriminant):
-        learner = replace(learner, priors=settings.spelt_out(learner.priors, n_classes))
+        learner = replace(learner, priors=checks.spelt_out(learner.priors, n_classes))
     check_learner(learner, n_classes)
     X = _features(X)
     bounds = None if is_traced(X) else bounding_box(np.asarray(X))
@@ -127,9 +122,10 @@ def fit(
                 f"features needs a learner that takes subsets, and {len(indices)} lines like "
                 f"indices. It has {len(features)}."
             )
-        if not is_traced(features) and _repeats(features).any():
+        if not is_traced(features) and traced.has_repeats(features).any():
             raise ValueError("features must not name a feature twice in one line.")
-    return _fit(learner, X, y, indices, features, n_classes, allowed)
+    device = default_device()
+    return traced.fit_guarded(learner, X, y, indices, features, n_classes, allowed, device)
 
 
 def combine(
@@ -140,7 +136,7 @@ def combine(
     domain: Any = "data",
 ) -> Float[Array, "n K"]:
     """Each class's probability at each row under a rule, as ``Bagging.predict_proba`` gives it."""
-    return _apply(
+    return traced.apply_guarded(
         predictions.probabilities, jnp.nan, *_arguments(ensemble, X, rule, metric, domain)
     )
 
@@ -153,7 +149,9 @@ def shares(
     domain: Any = "data",
 ) -> Float[Array, "n K"]:
     """Each class's share of the votes or weights at each row, as ``Bagging.shares`` gives it."""
-    return _apply(predictions.shares, jnp.nan, *_arguments(ensemble, X, rule, metric, domain))
+    return traced.apply_guarded(
+        predictions.shares, jnp.nan, *_arguments(ensemble, X, rule, metric, domain)
+    )
 
 
 def predict(
@@ -164,7 +162,9 @@ def predict(
     domain: Any = "data",
 ) -> Int[Array, " n"]:
     """The class that a rule chooses at each row."""
-    return _apply(predictions.choices, -1, *_arguments(ensemble, X, rule, metric, domain))
+    return traced.apply_guarded(
+        predictions.choices, -1, *_arguments(ensemble, X, rule, metric, domain)
+    )
 
 
 def staged_predict(
@@ -175,73 +175,16 @@ def staged_predict(
     domain: Any = "data",
 ) -> Int[Array, "B n"]:
     """What ``predict`` gives with the first 1, 2, … B members."""
-    return _apply(_stages, -1, *_arguments(ensemble, X, rule, metric, domain)).T
+    return traced.apply_guarded(traced.stages, -1, *_arguments(ensemble, X, rule, metric, domain)).T
 
 
 def distance_weights(
     ensemble: Ensemble, X: ArrayLike, metric: str | None = None, domain: Any = "data"
 ) -> Float[Array, "B n"]:
     """The chapter's D_b(z) for each member and row. A failed member weighs 0."""
-    return _apply(
+    return traced.apply_guarded(
         predictions.distance_weights, jnp.nan, *_arguments(ensemble, X, "distance", metric, domain)
     ).T
-
-
-_draw = nestable_kernel()(resample.draw)
-
-
-@nestable_kernel("n_classes", "precision")
-def _fit(
-    learner: Learner,
-    X: Array,
-    y: Array,
-    indices: Array,
-    features: Array | None,
-    n_classes: int,
-    precision: Precision,
-) -> Ensemble:
-    (n, d), m, bounds = X.shape, indices.shape[1], bounding_box(X)
-    ranges = bounds.high - bounds.low
-    unfit = checks.underflows(ranges) | (checks.beyond_float32(ranges) & (precision == FLOAT32))
-    sound_data = _sound(X).all() & ~unfit.any() & ((y >= 0) & (y < n_classes)).all()
-    sound = sound_data & ((indices >= 0) & (indices < n)).all(1)
-    if features is not None:
-        sound &= ((features >= 0) & (features < d)).all(1) & ~_repeats(features)
-    X, y = jnp.where(sound_data, X, 0.0), jnp.where(sound_data, y, 0)
-    sample = sample_for(learner, X, y, n_classes)
-    rows, features = jax.tree.map(
-        lambda numbers: jnp.where(sound[:, None], numbers, 0).astype(jnp.int32), (indices, features)
-    )
-    layout = layout_for(n, d, n_classes, m, None if features is None else features.shape[1])
-    task = learner, sample, Resample(rows, m, features), replace(layout, precision=precision)
-    models = refit_unsure(*task, attempt(*task))
-    models = models._replace(status=jnp.where(sound, models.status, Status.BAD_INPUT))
-    has_edge = has_inner_values(X, bounds)
-    return Ensemble(learner, models, sample.origin, bounds, has_edge, precision=precision)
-
-
-def _repeats(features: Array) -> Array:
-    return (jnp.diff(jnp.sort(features)) == 0).any(1)
-
-
-@nestable_kernel("function", "rule")
-def _apply(
-    function: Callable[..., Array],
-    unknown: float,
-    rule: Rule,
-    ensemble: Ensemble,
-    domain: Box | None,
-    X: Array,
-) -> Array:
-    known = _sound(X) & rule.admits(ensemble.models).any()
-    if domain is not None:
-        known &= _sound(jnp.stack(domain)).all() & (domain.low <= domain.high).all()
-    return jnp.where(known, function(rule, ensemble, domain, X).T, unknown).T
-
-
-def _stages(rule: Rule, ensemble: Ensemble, domain: Box | None, X: Array) -> Array:
-    started = rule.admits(ensemble.models).cumsum() > 0
-    return jnp.where(started[None], predictions.stages(rule, ensemble, domain, X), -1)
 
 
 def _arguments(
@@ -261,11 +204,12 @@ def _arguments(
         box = checks.check_domain(domain, d)
     box = ensemble.bounds if isinstance(box, str) else box
     bounds = None if is_traced(ensemble.bounds) else ensemble.bounds
-    return rule_for(ensemble.learner, rule, metric, bounds), ensemble, box, X
+    here = ensemble._replace(device=default_device())
+    return rule_for(ensemble.learner, rule, metric, bounds), here, box, X
 
 
 def _check_jax() -> None:
-    forks.check()
+    refuse_if_forked()
     if jnp.result_type(float) != jnp.float64:
         raise ValueError(
             "jaxbag.functional computes in float64, and JAX would round its arrays to float32. "
@@ -331,7 +275,3 @@ def _counter(name: str, value: Any) -> Any:
     if value.shape or not jnp.issubdtype(value.dtype, jnp.integer):
         raise ValueError(f"{name} must be one integer, not {value.dtype} of shape {value.shape}.")
     return value
-
-
-def _sound(X: Array) -> Array:
-    return (jnp.abs(X) <= checks.LARGEST_VALUE).all(1)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from jaxbag import datasets
-from jaxbag.ensemble import dispatch
+from jaxbag.runtime import compilation
 from jaxbag.study import engine
 from jaxbag.study.store import pending
 from tests.paths import Paths
@@ -20,11 +20,6 @@ os.environ.setdefault("XLA_FLAGS", "--xla_cpu_parallel_codegen_split_count=1")
 os.environ["JAXBAG_CACHE"] = ""
 # Tracing makes millions of objects, and searching them for garbage took a twentieth of the time.
 gc.set_threshold(100_000, 20, 20)
-
-
-def pytest_collection_modifyitems(items):
-    """Tests that count compilations empty JAX's caches, so they go before those that fill them."""
-    items.sort(key=lambda item: "compilations" not in item.fixturenames)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -75,7 +70,6 @@ def compilations():
         if event == "/jax/core/compile/backend_compile_duration":
             names.append(details.get("fun_name"))
 
-    jax.clear_caches()
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield names
     jax.monitoring.unregister_event_duration_listener(listen)
@@ -85,13 +79,13 @@ def compilations():
 def paths(monkeypatch):
     """Which of the paths that shape selects the test's kernels take."""
     taken = Paths()
-    monkeypatch.setattr(dispatch, "compiled", taken.watching(dispatch.compiled))
+    monkeypatch.setattr(compilation, "compiled", taken.watching(compilation.compiled))
     return taken
 
 
 @pytest.fixture
 def computed(monkeypatch):
-    """The repetitions of each stretch that is computed. Each is stored as a block of its own."""
+    """The repetitions of each range that is computed. Each is stored as a block of its own."""
     lengths, compute = [], engine.Engine.compute
     monkeypatch.setattr(pending.Pending, "is_due", lambda self: True)
     monkeypatch.setattr(

@@ -10,42 +10,32 @@ import pytest
 
 import jaxbag
 from jaxbag import LDA, QDA, Bagging, Logistic, Status, Study, Tree, functional
-from jaxbag.ensemble import dispatch, sizes
 from jaxbag.estimators.base import SingleEstimator
 from jaxbag.rules.average import Average
-from jaxbag.study import plan, replay
+from jaxbag.runtime import compilation, device
+from jaxbag.study import jobs, replay
 from jaxbag.study.source import Address
 from tests.problems import RULES, gaussian, resamples
 
 GIB = 2**30
 
 
-@pytest.fixture
-def on_a_gpu(monkeypatch):
-    def of_size(memory):
-        for module in sizes, dispatch:
-            monkeypatch.setattr(module, "platform", lambda: "gpu")
-        monkeypatch.setattr(sizes, "_device_memory", lambda _: memory)
-
-    yield of_size
-    jax.clear_caches()  # traces hold the sizes that they were made with
-
-
 @pytest.mark.parametrize("memory", [GIB, 6 * GIB, 18 * GIB, 60 * GIB])
-def test_two_blocks_fit_in_the_devices_memory_and_use_it(on_a_gpu, ripley, memory):
-    on_a_gpu(memory)
+def test_two_blocks_fit_in_the_devices_memory_and_use_it(ripley, memory):
     study = Study(jaxbag.Holdout(*ripley), {"modified": Bagging(max_samples=75)})
-    (job,) = plan.plan(dict(enumerate(study._entries())), 10**6, plan.Recording())
+    (job,) = jobs.plan(dict(enumerate(study._entries())), 10**6, jobs.Recording())
     # Each repetition holds at least its draws and two sums for each test row.
-    least = plan.in_blocks(job, None).tile * (4 * 50 * 75 + 2 * 8 * 1000)
+    least = jobs.in_blocks(job, None, device.accelerator("gpu", memory)).tile * (
+        4 * 50 * 75 + 2 * 8 * 1000
+    )
     assert memory / 200 < 2 * least < memory / 8
 
 
 @pytest.mark.slow
-def test_every_kernel_lowers_for_cuda_and_never_calls_the_host(on_a_gpu, monkeypatch, ripley):
-    lowered, unsure = set(), []
+def test_every_kernel_lowers_for_cuda_and_never_calls_the_host(monkeypatch, ripley):
+    lowered, refits = set(), []
 
-    def lowering(function, static, platform, **_):
+    def lowering(function, static, platform, one_core):
         def call(*arguments):
             traced = jax.jit(function, static_argnames=static).trace(*arguments)
             text = traced.lower(lowering_platforms=("cuda",)).as_text()
@@ -56,25 +46,25 @@ def test_every_kernel_lowers_for_cuda_and_never_calls_the_host(on_a_gpu, monkeyp
         return call
 
     def made_up(path, leaf):
-        """Enough for the host to go on, and to ask for each more careful pass."""
+        """Enough for the host to go on, and to ask for each further mode."""
         name, values = jax.tree_util.keystr(path), np.ones(leaf.shape, leaf.dtype)
         if name.endswith("status"):
-            return values * (unsure.pop() if unsure else 0)
+            return values * (refits.pop() if refits else 0)
         if "statuses" in name:
-            return values * (np.arange(len(Status)) == (unsure.pop() if unsure else 0))
+            return values * (np.arange(len(Status)) == (refits.pop() if refits else 0))
         return values * ("ending" not in name)
 
-    on_a_gpu(60 * GIB)
-    monkeypatch.setattr(dispatch, "compiled", lowering)
+    monkeypatch.setattr(device, "_described", lambda *_: device.accelerator("gpu", 60 * GIB))
+    monkeypatch.setattr(compilation, "compiled", lowering)
     warnings.simplefilter("ignore")
     X, y, Z, _ = gaussian(200, 9, 3, n_test=300)
     for learner in LDA(), QDA(), Logistic(), Tree(7):
         learner.fit(X, y).predict_proba(Z)
-        unsure[:] = [Status.UNSURE] * (1 if isinstance(learner, Tree) else 2)
+        refits[:] = [Status.NEEDS_REFIT] * (1 if isinstance(learner, Tree) else 2)
         bag = Bagging(learner, oob_score=True).fit(X, y)
         for rule in RULES if isinstance(learner, LDA) else ["distance"]:
             bag.with_rule(rule).predict(Z)
-        unsure[:] = [Status.UNSURE]
+        refits[:] = [Status.NEEDS_REFIT]
         study = Study(jaxbag.CrossValidation(X, y), {"": Bagging(learner)}, repetitions=1)
         study.run(progress=False)
     LDA().fit(X, y).predict(Z)

@@ -96,9 +96,9 @@ def test_another_jaxbag_must_give_every_stored_number_once(tmp_path, monkeypatch
     before, compute = contents(tmp_path), jaxbag.study.engine.Engine.compute
 
     def changed_in_one_place(self, stretch):
-        pieces = compute(self, stretch)
-        pieces[0].errors[77 - stretch.start : 78 - stretch.start] += stretch.start == 60
-        return pieces
+        chunks = compute(self, stretch)
+        chunks[0].errors[77 - stretch.start : 78 - stretch.start] += stretch.start == 60
+        return chunks
 
     monkeypatch.setattr("jaxbag.study.code.SOURCE", "a third")
     monkeypatch.setattr(jaxbag.study.engine.Engine, "compute", changed_in_one_place)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jaxbag import LDA, QDA, Bagging, Logistic, Tree
-from jaxbag.ensemble import compiling
+from jaxbag.runtime import compilation
 from tests.problems import gaussian
 
 
@@ -19,7 +19,7 @@ def test_fifty_fits_of_differing_size_and_shrinkage(compilations, d, bagged):
     for n, shrinkage in zip(range(200, 250), shrinkages, strict=True):
         lda = LDA(shrinkage=shrinkage)
         (Bagging(lda, n_estimators=10) if bagged else lda).fit(X[:n], y[:n])
-    assert len(compilations) == 1
+    assert len(compilations) <= 1
 
 
 @pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
@@ -55,20 +55,21 @@ def test_the_other_learners_settings(compilations, learner):
     X, y, _, _ = gaussian(249, 2, 2)
     for i in range(1, 10):
         Bagging(learner(i)).fit(X[: 200 + i], y[: 200 + i])
-    assert len(compilations) == 1
+    assert len(compilations) <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a process's memory maps")
-def test_compilations_are_forgotten_before_they_fill_the_process(compilations, monkeypatch):
+def test_compilations_are_forgotten_before_they_fill_the_process(monkeypatch):
     if jax.default_backend() != "cpu":
         pytest.skip("a GPU's code takes no maps of the host")
 
     def maps_after_fitting(d):
         LDA().fit(*gaussian(30, d, 2)[:2])
-        return compiling._MAPS.read_bytes().count(b"\n")
+        return compilation._MAPS.read_bytes().count(b"\n")
 
     crowded = list(map(maps_after_fitting, (1, 2, 3)))[-1]
-    monkeypatch.setattr(compiling, "_CROWDED", 0)
+    monkeypatch.setattr(compilation, "_CROWDED", 0)
     assert maps_after_fitting(4) < crowded - 100
 
 

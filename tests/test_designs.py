@@ -25,7 +25,7 @@ from jaxbag import (
 )
 from jaxbag.populations import Gaussian, Mixture
 from jaxbag.report import tables
-from jaxbag.study import cells, grid, plan
+from jaxbag.study import cells, grid, jobs
 from tests.problems import gaussian
 
 
@@ -291,9 +291,9 @@ def test_a_hundred_cells_share_a_few_shapes(ripley):
     keys = {"max_samples": range(25, 251, 25), "estimator__shrinkage": np.linspace(0, 0.9, 10)}
     for design in Holdout(*ripley), Simulation("ripley", 250):
         entries = entries_of(Study(design, {"bag": Bagging()}, keys))
-        jobs = plan.plan(dict(enumerate(entries)), 1000, plan.Recording())
-        assert len(jobs) == 100
-        assert len({(job.shape, job.inputs.scheme.layout) for job in jobs}) <= 2
+        planned = jobs.plan(dict(enumerate(entries)), 1000, jobs.Recording())
+        assert len(planned) == 100
+        assert len({(job.shape, job.inputs.settings.scheme.layout) for job in planned}) <= 2
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,9 @@ def test_the_spellings_of_other_libraries(ripley):
 
 def test_a_notebook_displays_a_bag_without_redrawing_it(ripley, monkeypatch):
     bag = Bagging(oob_score=True, random_state=0).fit(*ripley[:2])
-    monkeypatch.setattr(type(bag._resampler), "rows", lambda *_: pytest.fail("drawn again"))
+    monkeypatch.setattr(
+        "jaxbag.estimators.fitted_members.drawn_again", lambda *_: pytest.fail("drawn again")
+    )
     assert "oob_score_" in dir(bag)
     assert "Bagging" in bag.set_params(rule="average", max_memory=1)._repr_html_()
 

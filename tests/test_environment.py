@@ -12,8 +12,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from jaxbag import Bagging, datasets
-from jaxbag.ensemble import threads
-from jaxbag.estimators import memory
+from jaxbag.runtime import device
 from jaxbag.study import engine
 from tests import small_study
 
@@ -104,17 +103,15 @@ GROUPS = {
 def test_the_limits_of_every_group_above_the_process_are_respected(
     own, files, tmp_path, monkeypatch
 ):
-    from jaxbag.ensemble import machine
 
     for name, text in (files | {"own": own}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(machine, "_ALL_GROUPS", tmp_path)
-    for name in "memory", "_cpu_quotas":
-        monkeypatch.setattr(machine, name, getattr(machine, name).__wrapped__)
-    monkeypatch.setattr(threads, "platform", lambda: "cpu")
-    assert (memory.budget(None), threads.n_threads()) == (3_000_000, 1)
+    monkeypatch.setattr(device, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(device, "_ALL_GROUPS", tmp_path)
+    for name in "host_memory", "_cpu_quotas":
+        monkeypatch.setattr(device, name, getattr(device, name).__wrapped__)
+    assert (device.budget_for(None), device.cores()) == (3_000_000, 1)
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from jaxbag import LDA, QDA, Bagging, Holdout, Logistic, Study, Tree
-from jaxbag.estimators import fitting
+from jaxbag.ensemble import members
 from tests.problems import gaussian
 
 
@@ -83,18 +83,18 @@ def test_the_calls_under_way_keep_within_the_budget(learner, shape, monkeypatch)
     X, y = np.random.default_rng(0).normal(size=shape[:2]), np.arange(shape[0]) % shape[2]
     budget = 2 * needed(lambda: Bagging(learner, 2, max_memory=1).fit(X, y))
     assert budget < 2**30
-    planned, run = [], fitting.run_all
-    measured = jax.jit(fitting._fit_block.__wrapped__, static_argnames=("careful", "oob"))
+    planned, run = [], members.run_all
+    measured = jax.jit(members._fit_block.__wrapped__, static_argnames=("mode", "oob"))
 
-    def fit_block(*arguments, brief):
+    def fit_block(*arguments):
         with jax.enable_x64(True):
             use = measured.lower(*arguments).compile().memory_analysis()
         raise InterruptedError(planned[0] * (use.temp_size_in_bytes + use.output_size_in_bytes))
 
     monkeypatch.setattr(
-        fitting, "run_all", lambda *task: planned.append(task[2]) or run(*task[:2], 1)
+        members, "run_all", lambda *task: planned.append(task[2]) or run(*task[:2], 1)
     )
-    monkeypatch.setattr(fitting, "_fit_block", fit_block)
+    monkeypatch.setattr(members, "_fit_block", fit_block)
     with pytest.raises(InterruptedError) as used:
         Bagging(learner, 2, max_memory=budget).fit(X, y)
     assert budget / 50 < used.value.args[0] < budget - X.nbytes

@@ -1,10 +1,12 @@
 """The engine against the NumPy reference, on the same resamples."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from jaxbag import LDA, Bagging, reference
-from jaxbag.ensemble import sizes
+from jaxbag.runtime import device
 from tests.problems import COMBINATIONS, assert_equals_twin, gaussian, resamples
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
@@ -89,7 +91,7 @@ def test_other_paths_to_the_fit(n, d, n_classes, m, expected, paths):
 
 
 @pytest.mark.parametrize("shrinkage", [0, 0.1])
-def test_resamples_on_both_sides_of_full_rank_need_no_careful_fit(shrinkage, paths):
+def test_resamples_on_both_sides_of_full_rank_need_no_refit(shrinkage, paths):
     X, y, Z, _ = gaussian(34, 20, 2)
     indices = resamples(34, 23, 34)
     ranks = np.array([len(set(rows)) - 2 for rows in indices])
@@ -101,7 +103,7 @@ def test_resamples_on_both_sides_of_full_rank_need_no_careful_fit(shrinkage, pat
 
 
 @pytest.mark.parametrize("shrinkage", [0, 0.1])
-def test_wide_resamples_that_the_shortcut_cannot_take(shrinkage, paths):
+def test_wide_resamples_that_the_fast_fit_cannot_take(shrinkage, paths):
     X, y, Z, _ = gaussian(64, 70, 2)
     X[1], y[1] = X[0], y[0]
     every_row, twin_rows = np.arange(64), np.arange(64) % 20
@@ -215,10 +217,9 @@ def test_rows_on_a_boundary_go_to_the_first_class(n_classes):
     assert_equals_reference(X, y, Z, indices)
 
 
-def test_tiles_and_blocks_change_nothing(monkeypatch, compilations):
-    small = sizes.device_sizes()._replace(cache=1, memory=2100, rows=1024, members_a_step=4)
-    monkeypatch.setattr(sizes, "_CPU", small)
-    monkeypatch.setattr(sizes, "_ACCELERATOR", small)
+def test_tiles_and_blocks_change_nothing(monkeypatch):
+    small = replace(device.default_device(), cache=1, memory=2100, rows=1024, members_a_step=4)
+    monkeypatch.setattr(device, "_described", lambda *_: small)
     X, y, Z, _ = gaussian(70, 2, 3, n_test=1100)
     assert_equals_reference(X, y, Z, resamples(70, 7, 400), COMBINATIONS[1:4:2])
 

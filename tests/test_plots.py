@@ -16,7 +16,7 @@ import jaxbag
 from jaxbag import LDA, Bagging, plots, populations, reference
 from jaxbag.cli import main
 from jaxbag.report import many_variables
-from jaxbag.study.records import Piece, Record, Scale
+from jaxbag.study.records import Chunk, Record, Scale
 from jaxbag.study.result import Result
 from tests import small_study
 
@@ -152,7 +152,7 @@ def test_many_variables_pairs_its_cells_before_it_takes_the_spread():
     for _ in range(np.prod([len(values) for values in study.grid.values()])):
         for name in study.methods:
             records.append(Record(False, Scale(1000), 10))
-            records[-1].enter(Piece(0, 100 + noise * (name == "distance"), {}))
+            records[-1].enter(Chunk(0, 100 + noise * (name == "distance"), {}))
     text = many_variables.table(Result(study.grid, list(study.methods), records))
     # Ten differences of 0 or 2 points, the same in every cell: t(9) × 1/3 = 0.75.
     lines = re.findall(r"^distance − vote +(.*)$", text, re.MULTILINE)

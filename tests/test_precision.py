@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from jaxbag import LDA, QDA, Bagging, Holdout, Study, functional
-from jaxbag.core.precision import _narrowed
 from jaxbag.ensemble import combine
+from jaxbag.numerics.precision import _in_float32
 from tests.problems import gaussian, resamples
 
 
@@ -70,7 +70,7 @@ def test_a_study_and_its_folder(ripley, tmp_path):
 @pytest.mark.parametrize("rule", ["vote", "posterior", "distance"])
 def test_no_pass_over_the_rows_is_left_in_float64(float64, monkeypatch, rule):
     # Without the branch that far classes take, which is in float64 on purpose.
-    monkeypatch.setattr(combine, "in_float32_unless", lambda _, compute: compute(_narrowed))
+    monkeypatch.setattr(combine, "in_float32_unless", lambda _, compute: compute(_in_float32))
     X, y, Z, _ = gaussian(200, 9, 3, n_test=77)
 
     def classify(X, Z):

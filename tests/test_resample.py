@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from jaxbag import Bagging, functional
-from jaxbag.core import splitmix
+from jaxbag.numerics import splitmix
 from tests.problems import A, gaussian
 
 pytestmark = pytest.mark.usefixtures("float64")

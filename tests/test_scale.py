@@ -47,13 +47,13 @@ def test_two_workers_give_the_same_errors_though_one_is_killed(
         workers = client.run(lambda: psutil.Process().pid)
         assert len(set(workers.values())) == 2
 
-        def kill_midway(record, piece):
-            entered.append(piece)
+        def kill_midway(record, chunk):
+            entered.append(chunk)
             if len(entered) == 20:
                 # The one that was first to get the data, if the other has not got it yet.
                 address = max(workers, key=lambda address: len(client.has_what()[address]))
                 psutil.Process(workers[address]).kill()
-            return enter(record, piece)
+            return enter(record, chunk)
 
         with monkeypatch.context() as patch:
             patch.setattr(Record, "enter", kill_midway)
@@ -70,7 +70,7 @@ def test_two_workers_give_the_same_errors_though_one_is_killed(
         )
         assert_same(jaxbag.load(tmp_path / "cli"), expected)
 
-        monkeypatch.setattr(jaxbag, "__version__", "0.0")
+        monkeypatch.setattr(cluster, "__version__", "0.0")
         with pytest.raises(ValueError, match="Install the same release"):
             run(client=client)
 

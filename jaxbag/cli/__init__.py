@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from jaxbag import __version__
 from jaxbag.files import builtin
+from jaxbag.version import __version__
 
 _INTERRUPTED = 130
 

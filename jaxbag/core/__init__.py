@@ -1,1 +1,1 @@
-"""What learners, rules and the ensemble share: protocols, status codes and small numerics."""
+"""What every layer speaks of: samples, statuses, and the protocols of learners and rules."""

@@ -4,18 +4,22 @@ The region of the chosen class c is an intersection of half-spaces, so the dista
 is the least (score_c − score_k) / ‖w_c − w_k‖, where ‖·‖ is the dual norm of the metric.
 """
 
-import operator
-from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
-import jax
 import jax.numpy as jnp
-import numpy as np
-from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core.arithmetic import greatest, least, product, reciprocal, slices, total
-from jaxbag.core.classes import FEW_CLASSES, TIE, choose
+from jaxbag.numerics.arithmetic import (
+    FEW_CLASSES,
+    between_classes,
+    greatest,
+    least,
+    product,
+    reciprocal,
+    slices,
+    total,
+)
+from jaxbag.numerics.classes import TIE, choose
 
 _APART_IN_FLOAT32, _CANCELLATION_IN_FLOAT32 = 30, 1000
 
@@ -44,25 +48,6 @@ def scores(lines: Lines, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
     return jnp.stack([jnp.full_like(second, lines.intercept[0]), second])
 
 
-def between_classes(
-    function: Callable[..., Array], *rows: Float[Array, "K d"]
-) -> Float[Array, "K K"]:
-    """For each pair, ``function`` of row k minus row l of each array. It is even, and it
-    reduces the last axis."""
-
-    def from_class(*own: Array) -> Array:
-        return function(*map(operator.sub, own, rows))
-
-    if len(rows[0]) == 2:
-        values = function(*(row[1:] - row[:1] for row in rows))
-    elif len(rows[0]) > FEW_CLASSES:
-        values = lax.map(lambda own: from_class(*own), rows)  # never K × K × d numbers at once
-    else:
-        values = jax.vmap(from_class)(*rows)
-    # XLA may compute a value twice and round it differently, so x − x need not be 0.
-    return jnp.where(np.eye(len(rows[0]), dtype=bool), 0.0, values)
-
-
 def dual_norms(coef: Float[Array, "K d"], metric: str) -> Float[Array, "K K"]:
     """‖w_k − w_l‖ for ``"manhattan"`` (the largest entry) or ``"euclidean"``."""
     if metric == "manhattan":
@@ -77,8 +62,8 @@ def boundary(lines: Lines, norms: Float[Array, "K K"]) -> Boundary:
         return Boundary(lines, per_norm)
     # Two classes: scale the one line so that its value is the signed distance. The first
     # class's score becomes the distance within which they tie.
-    scale, lead = per_norm[0, 1], lines.intercept[1] - lines.intercept[0]
-    offset = jnp.where(scale > 0, lead * scale, jnp.where(lead > TIE, jnp.inf, -jnp.inf))
+    scale, margin = per_norm[0, 1], lines.intercept[1] - lines.intercept[0]
+    offset = jnp.where(scale > 0, margin * scale, jnp.where(margin > TIE, jnp.inf, -jnp.inf))
     return Boundary(Lines(lines.coef * scale, jnp.stack([TIE * scale, offset])), per_norm)
 
 
@@ -115,7 +100,7 @@ class LinearLearner:
     def scores(self, model: Any, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
         return scores(model.lines, Z)
 
-    def bears_float32(self, model: Any) -> Array:
+    def allows_float32(self, model: Any) -> Array:
         # A third class Δ away puts Δ²/2 into the scores of two that may be close.
         near = (model.norms.max() < _APART_IN_FLOAT32) | (len(model.counts) == 2)
         # Along a thin direction, a score is a small difference of large terms.

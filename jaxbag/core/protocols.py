@@ -8,20 +8,21 @@ is a frozen dataclass with static settings only.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from dataclasses import replace
+from enum import Enum
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import slices
 from jaxbag.core.checks import is_ours, refuse_overrides
-from jaxbag.core.classes import TIE, shares
-from jaxbag.core.costs import Costs, QueryCosts, Task
 from jaxbag.core.domain import Queries
 from jaxbag.core.linear import Lines
 from jaxbag.core.sample import Layout, Resample, Sample
 from jaxbag.core.status import Status
+from jaxbag.numerics.arithmetic import slices
+from jaxbag.numerics.classes import TIE, shares
 
 Model = Any
 """A NamedTuple with a ``status``, and ``counts``: the weight that it saw of each class."""
@@ -30,6 +31,79 @@ Model = Any
 def numbers_each(models: Model) -> int:
     """The size of one of these stacked models."""
     return sum(math.prod(leaf.shape[1:]) for leaf in jax.tree.leaves(models))
+
+
+class Mode(Enum):
+    """A way to fit members. Each is slower than the one before, and leaves fewer to refit."""
+
+    FAST = "the learner's fast fit"
+    COLLINEAR = "the same, with an eigendecomposition for features that are collinear"
+    STABLE = "the learner's own fit, which is accurate whatever the sample"
+
+
+class Task(NamedTuple):
+    """Fitting resamples of a sample of n rows and d features."""
+
+    n: int
+    d: int
+    n_classes: int
+    layout: Layout
+    stable: bool = False
+    """Whether by the learner's own ``fit``, and not by its fast fit."""
+
+    @classmethod
+    def of(cls, sample: Sample, layout: Layout) -> Self:
+        return cls(len(sample.X), len(sample.origin), sample.n_classes, layout)
+
+    @classmethod
+    def whole(cls, n: int, d: int, n_classes: int) -> Self:
+        """The task of fitting a sample itself."""
+        return cls(n, d, n_classes, Layout(n, None)).in_mode(Mode.STABLE)
+
+    def in_mode(self, mode: Mode) -> Self:
+        """As a learner sees it then. Its own ``fit`` has room for any resample."""
+        if mode != Mode.STABLE:
+            return self._replace(layout=replace(self.layout, collinear=mode == Mode.COLLINEAR))
+        layout = replace(self.layout, distinct=self.rows, wide=self.features > self.rows)
+        return self._replace(layout=layout, stable=True)
+
+    @property
+    def rows(self) -> int:
+        """The rows in a resample's own copy."""
+        return min(self.n, self.layout.rows)
+
+    @property
+    def features(self) -> int:
+        return self.layout.features or self.d
+
+
+class QueryCosts(NamedTuple):
+    """The memory that one member needs to classify."""
+
+    a_row: int
+    boundary: int = 0
+    """What its boundary holds beyond the size of a model."""
+    loops: bool = False
+    """Whether its distance is a loop, which members had better take one after another."""
+    costly: bool = False
+    """Whether its distance costs several times its scores, and is best spared where it can be."""
+
+
+class Costs(NamedTuple):
+    """What fitting one member takes, roughly: operations of a matrix product, and float64 numbers.
+
+    It sizes tiles, padding and the memory budget.
+    """
+
+    operations: int
+    working: int
+    stored: int
+    shared: int = 0
+    """The memory that all members share, or 0 if they gain nothing from being fitted together."""
+    query: QueryCosts | None = None
+    """What classifying with its model takes. None stands for a linear one's."""
+    often_needs_refit: bool = False
+    """Whether its fast fit is bound to leave some members, so that a study plans for that."""
 
 
 class Learner(Protocol):
@@ -43,19 +117,19 @@ class Learner(Protocol):
 
 
 @runtime_checkable
-class HasShortcut(Protocol):
+class HasFastFit(Protocol):
     """A learner that can fit most resamples more quickly, as by sharing work between them."""
 
-    def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], Model]:
-        """A quicker ``fit(sample.take(resample))``. Where it answers ``UNSURE``, that is called."""
+    def fast_fit(self, sample: Sample, layout: Layout) -> Callable[[Resample], Model]:
+        """A quicker ``fit(sample.take(resample))``. It may answer ``NEEDS_REFIT``."""
 
 
 @runtime_checkable
-class HasQuickFit(Protocol):
+class HasFastSingleFit(Protocol):
     """A learner that can fit most samples without the safeguards that few need."""
 
-    def quick_fit(self, sample: Sample) -> Model:
-        """A quicker ``fit``. Where it answers ``UNSURE``, that is called."""
+    def fast_single_fit(self, sample: Sample) -> Model:
+        """A quicker ``fit``. Where it answers ``NEEDS_REFIT``, that is called."""
 
 
 @runtime_checkable
@@ -63,17 +137,17 @@ class HasCosts(Protocol):
     """A learner that says what its work takes. Others are taken to cost as much as LDA."""
 
     def costs(self, task: Task) -> Costs:
-        """Those of fitting one member."""
+        """What fitting one member takes."""
 
     def query_costs(self, models: Model) -> QueryCosts:
-        """Those of classifying with one of these stacked models. A linear learner can omit it."""
+        """What classifying with one of these stacked models takes. A linear learner can omit it."""
 
 
 @runtime_checkable
 class HasFloat32(Protocol):
     """A learner whose scores may be computed in float32, where the user allows it."""
 
-    def bears_float32(self, model: Any) -> Bool[Array, ""]:
+    def allows_float32(self, model: Any) -> Bool[Array, ""]:
         """Whether this model's probabilities would keep about four digits."""
 
 
@@ -127,13 +201,13 @@ class HasSpread(HasBoundary, Protocol):
 
 
 def check_learner(learner: Any, n_classes: int) -> None:
-    """Raise a ``ValueError`` unless this is a learner, with sound settings."""
+    """Raise a ``ValueError`` unless this is a learner, with valid settings."""
     if not hasattr(learner, "scores") or jax.tree_util.all_leaves([learner]):
         raise ValueError(
             "learner must be a pytree with fit and scores, such as functional.LinearDiscriminant() "
             f"or a dataclass under @jax.tree_util.register_dataclass, not {learner!r}."
         )
-    for name, twin in ("fit", "shortcut"), ("scores", "distance"):
+    for name, twin in ("fit", "fast_fit"), ("scores", "distance"):
         if is_ours(getattr(learner, twin, None)):
             why = f"its {twin} would not call it. Write a learner that does not inherit jaxbag's."
             refuse_overrides(learner, [name], why)
@@ -155,7 +229,7 @@ class Rule(ABC):
     counts_votes: ClassVar[bool] = False
     """Whether its shares are those of votes, which are no probabilities: stable members agree, so
     nearly all are 0 or 1. The bag's probabilities are then its members' mean posterior."""
-    bears_float32: ClassVar[bool] = False
+    allows_float32: ClassVar[bool] = False
     """Whether its terms may be computed from float32, where the user and the learner allow it."""
 
     def admits(self, models: Model) -> Bool[Array, "*B"]:
@@ -170,7 +244,9 @@ class Rule(ABC):
     def term(self, learner: Any, constants: Any, queries: Queries) -> Float[Array, "K width"]:
         """What one member adds to each class's sum."""
 
-    def lead(self, learner: Any, constants: Any, queries: Queries) -> Float[Array, " width"]:
+    def signed_margin(
+        self, learner: Any, constants: Any, queries: Queries
+    ) -> Float[Array, " width"]:
         """With two classes, the second's term minus the first's. Override it to save work."""
         first, second = slices(self.term(learner, constants, queries))
         return second - first
@@ -193,7 +269,7 @@ class Rule(ABC):
 
 
 @runtime_checkable
-class HasLinearLead(Protocol):
+class HasLinearMargin(Protocol):
     """A rule that can make one line of two-class linear members, where there is no domain."""
 
     def line(self, learner: Any, model: Model) -> Float[Array, " d+1"]:

@@ -1,23 +1,27 @@
-"""A weighted training sample, held relative to an origin inside the data, and its resamples."""
+"""The training set, the weighted sample that a learner sees of it, and its resamples."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import packed
-from jaxbag.core.precision import FLOAT32, FLOAT64, Precision
-from jaxbag.core.tiles import one_at_a_time, sum_tiles
+from jaxbag.numerics.arithmetic import gather, packed
+from jaxbag.numerics.precision import FLOAT32, FLOAT64, Precision
+from jaxbag.numerics.tiles import one_at_a_time, sum_tiles
 
 ROUNDING = 4 * 2.0**-52
 """Numbers that differ by less than this share of their size count as equal."""
 _ROWS_FOR_ORIGIN = 1024
 _LONG_RESAMPLE = 1024
 """Counting many resamples at once copies their rows several times. From here on that shows."""
+_LONG_LINE = 1024
+_FIRST_ROWS, _TILE = 16, 2**17
+_LIGHT_ROW = 1e-6
+"""A row with less than this share of the largest weight may lie anywhere."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Layout:
     """That which the user allows for sums over rows."""
 
     @property
-    def narrow(self) -> bool:
+    def float32(self) -> bool:
         """Whether to take float32. It could not tell collinear features from correlated ones."""
         return self.precision == FLOAT32 and not self.collinear
 
@@ -134,6 +138,62 @@ class Sample:
         return Sample(X, y, weights, origin, self.n_classes, whole=self, features=columns)
 
 
+class Box(NamedTuple):
+    """The ends of each feature, in the data's own coordinates."""
+
+    low: Float[Array, " d"]
+    high: Float[Array, " d"]
+
+
+def bounding_box(X: Any) -> Box:
+    """The smallest box that holds every row. NumPy or JAX."""
+    (n, d), abreast = X.shape, _LONG_LINE // X.shape[1]
+    if isinstance(X, np.ndarray) and X.flags.c_contiguous and 1 < abreast < n // 4:
+        # NumPy is several times slower over short lines, so rows are first laid side by side.
+        lines, rest = X[: n - n % abreast].reshape(-1, abreast * d), X[n - n % abreast :]
+        X = np.vstack([lines.min(0).reshape(-1, d), lines.max(0).reshape(-1, d), rest])
+    return Box(X.min(0), X.max(0))
+
+
+def has_inner_values(X: Any, bounds: Box) -> Any:
+    """Whether each feature has a value between its ends, beyond rounding. NumPy or JAX.
+
+    Only such a feature has an edge. With one or two values, every row would lie on it.
+    """
+    low, high = bounds
+    rounding = ROUNDING * X.__array_namespace__().maximum(abs(low), abs(high))
+
+    def among(rows: Any, columns: Any = slice(None)) -> Any:
+        return ((rows > (low + rounding)[columns]) & (rows < (high - rounding)[columns])).any(0)
+
+    if not isinstance(X, np.ndarray):
+        return among(X)
+    # The first few rows settle nearly every feature that has such a value.
+    found, step = among(X[:_FIRST_ROWS]), max(_TILE // X.shape[1], 1)
+    for start in range(_FIRST_ROWS, len(X), step):
+        if not len(open_ := np.flatnonzero(~found)):
+            break
+        found[open_] = among(X[start : start + step, open_], open_)
+    return found
+
+
+class TrainingSet(NamedTuple):
+    """The rows that have a positive weight."""
+
+    X: np.ndarray
+    y: np.ndarray
+    """Each row's position in ``classes``."""
+    classes: np.ndarray
+    bounds: Box
+    weights: np.ndarray | None
+    """They count rows. None stands for weights of 1."""
+    kept: np.ndarray | None
+    """For each of the user's rows, whether it is here. None stands for all."""
+    columns: list[Any] | None
+    copied: int
+    """The bytes that X took, where it is not the user's own array."""
+
+
 def origin_for(X: Any, rows: np.ndarray) -> Any:
     """A point among these rows, from which a large offset costs no digits. NumPy or JAX."""
     some = X[rows[:: -(-len(rows) // _ROWS_FOR_ORIGIN)]]
@@ -142,15 +202,34 @@ def origin_for(X: Any, rows: np.ndarray) -> Any:
 
 
 def sample_for(
-    learner: Any, X: Float[Array, "n d"], y: Int[Array, " n"], n_classes: int, size: Any = None
+    learner: Any, X: Any, y: Any, n_classes: int, weights: Any, room: np.ndarray | None = None
 ) -> Sample:
-    """The rows as a sample in which each weighs 1. Any from ``size`` on are copies, and weigh 0."""
-    weights = jnp.ones(len(X)) if size is None else (jnp.arange(len(X)) < size).astype(float)
+    """The rows as the learner wants them.
+
+    In JAX, rows without weight must be copies of others. In NumPy the sample is written into
+    ``room``, whose further rows weigh nothing.
+    """
+    n, d = X.shape
     if sorts_values(learner):
-        order = jnp.argsort(X.T, stable=False).astype(jnp.int32)
-        return Sample(X, y, weights, jnp.zeros(X.shape[1]), n_classes, order)
-    origin = origin_for(X, np.arange(len(X)))
-    return Sample(X - origin, y, weights, origin, n_classes)
+        origin, order = np.zeros(d), _order(X, room)
+    else:
+        heavy = np.ones(n) if room is None else weights >= weights.max() * _LIGHT_ROW
+        origin, order = origin_for(X, np.flatnonzero(heavy)), None
+    if room is None:
+        return Sample(X - origin, y, weights, jnp.asarray(origin), n_classes, order)
+    np.subtract(X, origin, out=room[:n])
+    room[n:] = 0
+    y, weights = (np.append(one, np.zeros(len(room) - n, one.dtype)) for one in (y, weights))
+    return Sample(cast(Array, room), y, weights, cast(Array, origin), n_classes, order)
+
+
+def _order(X: Any, room: np.ndarray | None) -> Any:
+    if room is None:
+        return jnp.argsort(X.T, stable=False).astype(jnp.int32)
+    order = np.tile(np.arange(len(room), dtype=np.int32), (X.shape[1], 1))
+    for j, feature in enumerate(X.T):
+        order[j, : len(X)] = feature.argsort()
+    return order
 
 
 def sorts_values(learner: Any) -> bool:
@@ -162,8 +241,3 @@ def sorts_values(learner: Any) -> bool:
 def among_all(values: Float[Array, "*a f"], features: Int[Array, " f"], d: int) -> Array:
     """Values for a subset of the features, with 0 for the others."""
     return jnp.zeros((*values.shape[:-1], d)).at[..., features].set(values, mode="drop")
-
-
-def gather(table: Array, rows: Any) -> Array:
-    """``table[rows]`` for rows known to be in range, without the cost of clamping them."""
-    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)

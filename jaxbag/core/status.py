@@ -15,8 +15,8 @@ class Status(IntEnum):
     """Groups of classes lie so far apart that float64 cannot separate the classes within each."""
     BAD_INPUT = 4
     """The functional API met a missing value, or a label or index out of range."""
-    UNSURE = 5
-    """A shortcut could not vouch for its digits. The ensemble refits such a member."""
+    NEEDS_REFIT = 5
+    """A fast fit may have lost digits. The ensemble refits such a member."""
     ZERO_PRIORS = 6
     """Every class in the sample has a prior of 0."""
     SINGULAR_CLASS = 7
@@ -30,4 +30,4 @@ class Ending(IntEnum):
     SEPARATED = 1
     """A boundary separates classes perfectly, so the likelihood has no maximum."""
     STOPPED = 2
-    """It ran out of steps, or cannot vouch for the optimum."""
+    """It ran out of steps, or cannot confirm the optimum."""

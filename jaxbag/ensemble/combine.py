@@ -7,10 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
-from jaxbag.core.arithmetic import stored
-from jaxbag.core.classes import choose, won_by
-from jaxbag.core.domain import Box, Queries, queries
-from jaxbag.core.precision import FLOAT32, FLOAT64, Precision, in_float32_unless
+from jaxbag.core.domain import Queries, queries
 from jaxbag.core.protocols import (
     HasBoundary,
     HasCeiling,
@@ -21,10 +18,14 @@ from jaxbag.core.protocols import (
     Rule,
     numbers_each,
 )
-from jaxbag.core.sample import sorts_values
+from jaxbag.core.sample import Box, sorts_values
 from jaxbag.ensemble import screening, summing
-from jaxbag.ensemble.sizes import Scoring, to_classify
+from jaxbag.numerics.arithmetic import barrier
+from jaxbag.numerics.classes import choose, won_by
+from jaxbag.numerics.precision import FLOAT32, FLOAT64, Precision, in_float32_unless
 from jaxbag.rules.posterior import Posterior
+from jaxbag.runtime.device import Device
+from jaxbag.runtime.plan.scoring import Scoring
 
 
 class Ensemble(NamedTuple):
@@ -38,6 +39,8 @@ class Ensemble(NamedTuple):
     """The training set's bounding box."""
     has_edge: Bool[Array, " d"]
     """Whether each feature took more than two values there."""
+    device: Device
+    """The one to plan for. Whoever applies a stored ensemble puts in their own."""
     size: Any = None
     """How many of the models are members. The rest, padding, cost no time. None stands for all."""
     constants: Any = None
@@ -52,7 +55,7 @@ class Ensemble(NamedTuple):
         d, K, size = len(self.origin), self.models.counts.shape[1], numbers_each(self.models)
         boundary = rule is not None and rule.needs is HasBoundary
         costs = getattr(self.learner, "query_costs", lambda _: None)(self.models)
-        return to_classify(d, K, size, costs, boundary)
+        return Scoring.of(d, K, size, costs, boundary, self.device)
 
 
 class OutOfBag(NamedTuple):
@@ -64,15 +67,15 @@ class OutOfBag(NamedTuple):
     n_members: Int[Array, " n"]
 
 
-class Committee:
+class Aggregator:
     """An ensemble as one rule sees it. It lives inside a traced function.
 
     ``present`` says which classes the training set holds, where it may lack some.
     """
 
     def __init__(self, rule: Rule, ensemble: Ensemble, present: Array | None = None) -> None:
-        self._rule, self._learner, self._size = rule, ensemble.learner, ensemble.size
-        self._ensemble, self._present, models = ensemble, present, ensemble.models
+        self.rule, self._learner, self._size = rule, ensemble.learner, ensemble.size
+        self.ensemble, self._present, models = ensemble, present, ensemble.models
         self.admitted: Bool[Array, " B"] = rule.admits(models)
         if present is not None:
             # No member is blamed for lacking such a class, but one class alone is no training set.
@@ -82,7 +85,7 @@ class Committee:
             self.admitted &= jnp.arange(len(self.admitted)) < self._size
         # A tree's distances repeat, and one running difference of them would not tie exactly.
         repeats = rule.needs is HasBoundary and sorts_values(self._learner)
-        self._by_lead = models.counts.shape[1] == 2 and not repeats
+        self._by_margin = models.counts.shape[1] == 2 and not repeats
         # The constants of a large ensemble are computed step by step, so that it is never doubled.
         scoring = ensemble.scoring(rule)
         self._prepared, self._loops = scoring.prepares(len(self.admitted)), scoring.loops
@@ -91,11 +94,11 @@ class Committee:
             given = ensemble.constants
             self._members = self._constants(models) if given is None else given
         allowed = ensemble.precision == FLOAT32 and not scoring.loops
-        self._narrow = allowed and rule.bears_float32 and isinstance(self._learner, HasFloat32)
+        self._float32 = allowed and rule.allows_float32 and isinstance(self._learner, HasFloat32)
 
     def shares(self, queries: Queries) -> Float[Array, "K n"]:
         """Each class's share of the rule's evidence at each row."""
-        return self._rule.probabilities(self._evidence(queries), self.admitted.sum())
+        return self.rule.probabilities(self._evidence(queries), self.admitted.sum())
 
     def probabilities(self, queries: Queries) -> Float[Array, "K n"]:
         """Each class's probability at each row. That of the class chosen is the largest."""
@@ -103,20 +106,20 @@ class Committee:
 
     def log_probabilities(self, queries: Queries) -> Float[Array, "K n"]:
         """Their logarithms, which under the built-in rules survive where they underflow."""
-        source = self._posterior() if self._rule.counts_votes else self
-        if isinstance(source._rule, HasLogTerm):
-            sums, _ = source._add_up(source._rule.log_term, queries, fold=summing.LOG_SUM)
+        source = self._posterior() if self.rule.counts_votes else self
+        if isinstance(source.rule, HasLogTerm):
+            sums, _ = source._add_up(source.rule.log_term, queries, fold=summing.LOG_SUM)
             logarithms = jax.nn.log_softmax(sums, axis=0)
         else:
-            logarithms = self._rule.log_probabilities(self._evidence(queries), self.admitted.sum())
-        own = stored(jnp.exp(logarithms))
+            logarithms = self.rule.log_probabilities(self._evidence(queries), self.admitted.sum())
+        own = barrier(jnp.exp(logarithms))
         moved = won_by(own, self.choices(queries))
         return jnp.where(moved == own, logarithms, jnp.log(moved))
 
     def choices(self, queries: Queries) -> Int[Array, " n"]:
         """The class chosen at each row."""
         if self._screens(queries):
-            return choose(self._screened(queries, rank=True), self._rule.tie)
+            return choose(self._screened(queries, rank=True), self.rule.tie)
         sums, _ = self._add_up(self._deciding_term, queries)
         return self._choose(sums, queries)
 
@@ -132,66 +135,66 @@ class Committee:
     def out_of_bag(self, queries: Queries, in_bag: UInt8[Array, "B n/8"]) -> OutOfBag:
         """The rule over those members alone whose bit for a row is 0."""
         shares, choices, n_members = self._left_out(queries, in_bag)
-        own = self._posterior()._left_out(queries, in_bag)[0] if self._rule.counts_votes else shares
+        own = self._posterior()._left_out(queries, in_bag)[0] if self.rule.counts_votes else shares
         return OutOfBag(won_by(own, choices).T, shares.T, choices, n_members)
 
     def _left_out(self, queries: Queries, in_bag: Array) -> tuple[Array, Array, Array]:
         """The shares, choices and number of the members that did not draw each row."""
 
         def term(learner: Learner, constants: Any, queries: Queries, bits: Array) -> Array:
-            evidence = self._rule.evidence(self._rule.term(learner, constants, queries), queries)
+            evidence = self.rule.evidence(self.rule.term(learner, constants, queries), queries)
             counted = jnp.concatenate([evidence, jnp.ones_like(evidence[:1])])
             return jnp.where(jnp.unpackbits(bits) == 0, counted, 0.0)
 
         sums, _ = self._add_up(term, queries, extra=(in_bag,))
         evidence, n_members = sums[:-1], sums[-1].astype(int)
-        shares = self._rule.probabilities(evidence, n_members)
-        return shares, choose(evidence, self._rule.tie), n_members
+        shares = self.rule.probabilities(evidence, n_members)
+        return shares, choose(evidence, self.rule.tie), n_members
 
     def _probabilities_and_choices(self, queries: Queries) -> tuple[Array, Array]:
-        if self._rule.counts_votes:
+        if self.rule.counts_votes:
             return self._posterior().shares(queries), self.choices(queries)
         evidence = self._evidence(queries)
-        shares = self._rule.probabilities(evidence, self.admitted.sum())
-        return shares, choose(evidence, self._rule.tie)
+        shares = self.rule.probabilities(evidence, self.admitted.sum())
+        return shares, choose(evidence, self.rule.tie)
 
-    def _posterior(self) -> "Committee":
+    def _posterior(self) -> "Aggregator":
         """The same members, under the mean posterior."""
         other = self._under(Posterior())
         other.admitted = self.admitted
         return other
 
-    def _under(self, rule: Rule) -> "Committee":
-        return Committee(rule, self._ensemble._replace(constants=None), self._present)
+    def _under(self, rule: Rule) -> "Aggregator":
+        return Aggregator(rule, self.ensemble._replace(constants=None), self._present)
 
     @property
     def _deciding_term(self) -> Callable[..., Array]:
-        return self._rule.lead if self._by_lead else self._rule.term
+        return self.rule.signed_margin if self._by_margin else self.rule.term
 
     def _constants(self, models: Model) -> Any:
-        return constants_of(self._rule, self._learner, models)
+        return constants_of(self.rule, self._learner, models)
 
     def _evidence(self, queries: Queries) -> Float[Array, "K n"]:
         if self._screens(queries):
             return self._screened(queries, rank=False)
-        return self._rule.evidence(self._add_up(self._rule.term, queries)[0], queries)
+        return self.rule.evidence(self._add_up(self.rule.term, queries)[0], queries)
 
     def _screens(self, queries: Queries) -> bool:
         enough = queries.Z.shape[1] >= screening.FEWEST_ROWS
-        return self._costly and enough and isinstance(self._rule, HasCeiling)
+        return self._costly and enough and isinstance(self.rule, HasCeiling)
 
     def _screened(self, queries: Queries, rank: bool) -> Float[Array, "K n"]:
-        rule = cast(HasCeiling, self._rule)
+        rule = cast(HasCeiling, self.rule)
         bound = self._under(rule.ceiling())
         return screening.screened(self._of_part, bound._of_part, rule.is_exact, queries, rank)
 
     def _of_part(self, queries: Queries, part: summing.Part) -> Float[Array, "K n"]:
-        return self._add_up(self._rule.term, queries, part=part)[0]
+        return self._add_up(self.rule.term, queries, part=part)[0]
 
     def _choose(self, sums: Array, queries: Queries) -> Int[Array, " n"]:
-        if self._by_lead:
+        if self._by_margin:
             sums = jnp.stack([jnp.zeros_like(sums), sums])
-        return choose(self._rule.evidence(sums, queries), self._rule.tie)
+        return choose(self.rule.evidence(sums, queries), self.rule.tie)
 
     def _add_up(
         self,
@@ -216,12 +219,12 @@ class Committee:
 
             members = rounded(members) if self._prepared else members
             terms = summing.Terms(members, prepare, term_of, self._loops, self._size)
-            return summing.add_up(terms, rows.Z, fold, observe, part)
+            return summing.add_up(terms, rows.Z, fold, observe, part, self.ensemble.device)
 
-        if not self._narrow:
+        if not self._float32:
             return add_up(lambda tree: tree)
-        bears = jax.vmap(cast(HasFloat32, self._learner).bears_float32)(self._ensemble.models)
-        return in_float32_unless((self.admitted & ~bears).any(), add_up)
+        allowed = jax.vmap(cast(HasFloat32, self._learner).allows_float32)(self.ensemble.models)
+        return in_float32_unless((self.admitted & ~allowed).any(), add_up)
 
 
 def constants_of(rule: Rule, learner: Learner, models: Model) -> Any:

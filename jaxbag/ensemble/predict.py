@@ -3,56 +3,58 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, UInt8
 
-from jaxbag.core.classes import choose
-from jaxbag.core.domain import Box, Queries
+from jaxbag.core.domain import Queries
 from jaxbag.core.protocols import Model, Rule
+from jaxbag.core.sample import Box
 from jaxbag.core.status import Status
-from jaxbag.core.tiles import tiled
-from jaxbag.ensemble.combine import Committee, Ensemble, OutOfBag
+from jaxbag.ensemble.combine import Aggregator, Ensemble, OutOfBag
+from jaxbag.numerics.classes import choose, with_exact_ties
+from jaxbag.numerics.tiles import power_of_two_below, tiled
 
 
 def probabilities(
     rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
 ) -> Float[Array, "n K"]:
     """Each class's probability under the rule."""
-    return _in_tiles(Committee(rule, ensemble).probabilities, ensemble, domain, X)
+    return _in_tiles(Aggregator(rule, ensemble).probabilities, ensemble, domain, X)
 
 
 def shares(
     rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
 ) -> Float[Array, "n K"]:
     """Each class's share of the votes or weights."""
-    return _in_tiles(Committee(rule, ensemble).shares, ensemble, domain, X)
+    return _in_tiles(Aggregator(rule, ensemble).shares, ensemble, domain, X)
 
 
 def log_probabilities(
     rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
 ) -> Float[Array, "n K"]:
     """The logarithms of the probabilities."""
-    return _in_tiles(Committee(rule, ensemble).log_probabilities, ensemble, domain, X)
+    return _in_tiles(Aggregator(rule, ensemble).log_probabilities, ensemble, domain, X)
 
 
 def choices(
     rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
 ) -> Int[Array, " n"]:
     """The class that the rule chooses."""
-    return _in_tiles(Committee(rule, ensemble).choices, ensemble, domain, X)
+    return _in_tiles(Aggregator(rule, ensemble).choices, ensemble, domain, X)
 
 
 def stages(
     rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
 ) -> Int[Array, "n B"]:
     """The class that the rule chooses from the first 1, 2, … B members."""
-    committee = Committee(rule, ensemble)
+    aggregator = Aggregator(rule, ensemble)
     smallest = np.min_scalar_type(-ensemble.models.counts.shape[1])
 
     def in_tile(rows: Queries) -> Array:
-        return committee.stages(rows, lambda choice: jnp.astype(choice, smallest))[1]
+        return aggregator.stages(rows, lambda choice: jnp.astype(choice, smallest))[1]
 
     return _in_tiles(in_tile, ensemble, domain, X)
 
@@ -88,7 +90,32 @@ def out_of_bag(
     in_bag: UInt8[Array, "B n/8"],
 ) -> OutOfBag:
     """The rule at one tile of training rows, over the members that did not draw each."""
-    return Committee(rule, ensemble).out_of_bag(ensemble.queries(X, domain), in_bag)
+    return Aggregator(rule, ensemble).out_of_bag(ensemble.queries(X, domain), in_bag)
+
+
+def only_model(ensemble: Ensemble) -> Model:
+    """The model of an ensemble of one."""
+    return jax.tree.map(lambda leaf: leaf[0], ensemble.models)
+
+
+def single_choices(rule: None, ensemble: Ensemble, domain: None, X: Array) -> Int[Array, " n"]:
+    """The most probable class under an ensemble of one, which needs no rule."""
+    return _of_scores(choose, ensemble, X)
+
+
+def single_log_posteriors(
+    rule: None, ensemble: Ensemble, domain: None, X: Array
+) -> Float[Array, "n K"]:
+    """Its log posteriors."""
+    return _of_scores(lambda own: jax.nn.log_softmax(with_exact_ties(own), axis=0).T, ensemble, X)
+
+
+def _of_scores(function: Callable[[Array], Array], ensemble: Ensemble, X: Array) -> Array:
+    def in_tile(X: Array) -> Array:
+        return function(ensemble.learner.scores(only_model(ensemble), ensemble.queries(X, None).Z))
+
+    # Few rows at a time, since with one model it is fresh memory that takes the time.
+    return tiled(in_tile, X, power_of_two_below(max(ensemble.scoring().rows_a_tile // 64, 128)))
 
 
 def _by_member(

@@ -5,18 +5,20 @@ what came before as it was. So do more rows, unless they are shared out between 
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float, Int, UInt64
+from jaxtyping import Array, Float, Int, UInt64
 
-from jaxbag.core import splitmix
-from jaxbag.core.precision import Precision
-from jaxbag.core.sample import Layout, Resample, gather
-from jaxbag.core.shuffle import shuffled
-from jaxbag.ensemble.layouts import rows_when_merged
+from jaxbag.core.protocols import Task
+from jaxbag.core.sample import Layout, Resample
+from jaxbag.numerics import splitmix
+from jaxbag.numerics.arithmetic import gather
+from jaxbag.numerics.splitmix import shuffled
+from jaxbag.runtime.plan.fitting import layout_for
 
 # A member's stream gives its rows from position 0 on. These lie far past any row.
 _FEATURES, _ROUNDING_OFFSET, _SHUFFLES = 2**32, 2**32 + 1, 2**33
@@ -36,18 +38,25 @@ class Scheme:
     bootstrap: bool = field(default=True, metadata={"static": True})
     stratify: bool = field(default=False, metadata={"static": True})
 
-    def allowing(self, precision: Precision) -> "Scheme":
-        return replace(self, layout=replace(self.layout, precision=precision))
 
-    def resized(self, n: int, rows: int, features: int | None) -> "Scheme":
-        """The same draws, in a layout with more room, from a sample of up to n rows."""
-        distinct = rows_when_merged(n, rows, self.bootstrap)
-        return replace(
-            self, layout=replace(self.layout, rows=rows, features=features, distinct=distinct)
+def scheme_for(
+    n: int, d: int, K: int, m: int, f: int | None, bootstrap: bool, stratify: bool, name: str
+) -> Scheme:
+    """For m of n rows and f of d features, or a ``ValueError`` about the setting of this name."""
+    if not bootstrap and m > n:
+        raise ValueError(
+            f"{name} asks for {m:,} rows without replacement, but there are only {n:,}. "
+            "Lower it, or set bootstrap=True."
         )
+    if stratify and m < K:
+        raise ValueError(
+            f"A stratified resample holds each of the {K} classes, "
+            f"but {name} gives it only {m} rows. Raise it."
+        )
+    return Scheme(m, f, layout_for(n, d, K, m, f, bootstrap), bootstrap, stratify)
 
 
-class Urn(NamedTuple):
+class SamplingFrame(NamedTuple):
     """The rows to draw from, one stratum after another. Without stratification there is one."""
 
     sizes: Int[Array, " strata"]
@@ -58,36 +67,24 @@ class Urn(NamedTuple):
     """Those of ``rows``, which add up to 1 in each stratum. None stands for equal ones."""
 
 
-def fill_urn(y: Any, n_classes: int, stratify: bool, weights: Any = None, size: Any = None) -> Urn:
-    """The urn for rows with these classes and positive weights. NumPy or JAX.
+def sampling_frame(
+    y: Any, n_classes: int, stratify: bool, weights: Any = None, size: Any = None
+) -> SamplingFrame:
+    """The frame for rows with these classes and positive weights. NumPy or JAX.
 
     In JAX, and without weights, the rows from ``size`` on may be padding.
     """
     xp = y.__array_namespace__()
     if not stratify:
         chances = None if weights is None else weights / weights.sum()
-        return Urn(xp.asarray([len(y) if size is None else size]), chances=chances)
+        return SamplingFrame(xp.asarray([len(y) if size is None else size]), chances=chances)
     if size is not None:
         y = jnp.where(jnp.arange(len(y)) < size, y, n_classes)
     length = {"length" if xp is jnp else "minlength": n_classes}
     sizes, totals = xp.bincount(y, **length), xp.bincount(y, weights, **length)
     rows = xp.argsort(y, stable=True).astype(xp.int32)
     chances = None if weights is None else (weights / totals[y])[rows]
-    return Urn(sizes, totals / totals.sum(), rows, chances)
-
-
-def check_rows(name: str, m: int, n: int, bootstrap: bool, strata: int | None) -> None:
-    """Raise a ``ValueError`` if no resample of m rows can be drawn so."""
-    if not bootstrap and m > n:
-        raise ValueError(
-            f"{name} asks for {m:,} rows without replacement, but there are only {n:,}. "
-            "Lower it, or set bootstrap=True."
-        )
-    if strata is not None and m < strata:
-        raise ValueError(
-            f"A stratified resample holds each of the {strata} classes, "
-            f"but {name} gives it only {m} rows. Raise it."
-        )
+    return SamplingFrame(sizes, totals / totals.sum(), rows, chances)
 
 
 def quotas(shares: Any, m: Any) -> Any:
@@ -96,46 +93,70 @@ def quotas(shares: Any, m: Any) -> Any:
     return present + (m - present.sum()) * excess / excess.sum().clip(_WHOLE)
 
 
-def draw(
-    scheme: Scheme,
-    urn: Urn,
-    d: int,
-    seed: ArrayLike,
-    repetition: ArrayLike,
-    members: Int[Array, " B"],
-) -> Resample:
-    """The members' resamples. ``rows`` and ``features`` have a first axis over members."""
-    # Seeds are mixed first, so that no pattern among them can make their streams overlap.
-    key = splitmix.bits(splitmix.bits(seed, splitmix.Stream.RESAMPLES), repetition)
-    keys = splitmix.bits(key, members)
-    rows = jax.vmap(lambda key: _rows(scheme, urn, key))(keys)
-    if scheme.layout.features is None:
-        return Resample(rows, scheme.m)
-    positions = jnp.arange(scheme.layout.features)
-    features = shuffled(splitmix.bits(keys, _FEATURES)[:, None], positions, d)
-    return Resample(rows, scheme.m, jnp.where(positions < scheme.n_features, features, d))
+class Draws(NamedTuple):
+    """All that decides the members' resamples, so that they need not be stored."""
+
+    scheme: Scheme
+    frame: SamplingFrame
+    d: int
+    seed: Any
+    repetition: Any = 0
+    given: Any = None
+    """Rows to use in the place of drawn ones."""
+
+    def resamples(self, members: Int[Array, " B"]) -> Resample:
+        """The members' resamples. ``rows`` and ``features`` have a first axis over members."""
+        scheme, frame, d, seed, repetition, rows = self
+        # Seeds are mixed first, so that no pattern among them can make their streams overlap.
+        key = splitmix.bits(splitmix.bits(seed, splitmix.Stream.RESAMPLES), repetition)
+        keys = splitmix.bits(key, members)
+        if rows is None:
+            rows = jax.vmap(lambda key: _rows(scheme, frame, key))(keys)
+        if scheme.layout.features is None:
+            return Resample(rows, scheme.m)
+        positions = jnp.arange(scheme.layout.features)
+        features = shuffled(splitmix.bits(keys, _FEATURES)[:, None], positions, d)
+        return Resample(rows, scheme.m, jnp.where(positions < scheme.n_features, features, d))
+
+    def padded(self, task: Task) -> Self:
+        """The same draws, in the shapes of a larger task."""
+        rows, chances = jax.tree.map(
+            lambda column: np.pad(column, (0, task.n - len(column))),
+            (self.frame.rows, self.frame.chances),
+        )
+        frame = self.frame._replace(rows=rows, chances=chances)
+        return self._replace(scheme=replace(self.scheme, layout=task.layout), frame=frame)
+
+    def of_members(self, members: np.ndarray) -> Self:
+        """What a kernel needs to draw just these members."""
+        if self.given is None:
+            return self
+        padding = (0, 0), (0, self.scheme.layout.rows - self.scheme.m)
+        return self._replace(given=np.pad(self.given[members], padding))
 
 
-def _rows(scheme: Scheme, urn: Urn, key: UInt64[Array, ""]) -> Int[Array, " m"]:
+def _rows(scheme: Scheme, frame: SamplingFrame, key: UInt64[Array, ""]) -> Int[Array, " m"]:
     positions = jnp.arange(scheme.layout.rows)
-    stratum, rank, start, size = jnp.int64(0), positions, jnp.int64(0), urn.sizes[0]
+    stratum, rank, start, size = jnp.int64(0), positions, jnp.int64(0), frame.sizes[0]
     if scheme.stratify:
-        stratum, rank = _share_out(urn.shares, scheme.m, key, positions)
-        start, size = (gather(a, stratum) for a in (urn.sizes.cumsum() - urn.sizes, urn.sizes))
+        stratum, rank = _share_out(frame.shares, scheme.m, key, positions)
+        start, size = (
+            gather(a, stratum) for a in (frame.sizes.cumsum() - frame.sizes, frame.sizes)
+        )
     rank = jnp.minimum(rank, size - 1)  # only padding can be past the end
 
-    if urn.chances is None and scheme.bootstrap:
+    if frame.chances is None and scheme.bootstrap:
         picks = start + splitmix.below(splitmix.bits(key, positions), size)
-    elif urn.chances is None:
+    elif frame.chances is None:
         # Counted among the classes present, as an estimator fitted to these rows counts them.
-        place = gather((urn.sizes > 0).cumsum() - 1, stratum) if scheme.stratify else stratum
+        place = gather((frame.sizes > 0).cumsum() - 1, stratum) if scheme.stratify else stratum
         picks = start + shuffled(splitmix.bits(key, _SHUFFLES + place), rank, size)
     elif scheme.bootstrap:
         targets = stratum + splitmix.fraction(splitmix.bits(key, positions))
-        picks = jnp.searchsorted(urn.chances.cumsum(), targets).clip(start, start + size - 1)
+        picks = jnp.searchsorted(frame.chances.cumsum(), targets).clip(start, start + size - 1)
     else:
-        picks = gather(_race(urn.sizes, urn.chances, key), start + rank)
-    return picks.astype(jnp.int32) if urn.rows is None else gather(urn.rows, picks)
+        picks = gather(_race(frame.sizes, frame.chances, key), start + rank)
+    return picks.astype(jnp.int32) if frame.rows is None else gather(frame.rows, picks)
 
 
 def _share_out(

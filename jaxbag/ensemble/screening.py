@@ -10,12 +10,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jaxbag.core.arithmetic import entry, greatest, packed, total
-from jaxbag.core.classes import choose, indicators
 from jaxbag.core.domain import Queries
-from jaxbag.core.sample import gather
-from jaxbag.core.tiles import most_anywhere, round_up
 from jaxbag.ensemble.summing import Part
+from jaxbag.numerics.arithmetic import entry, gather, greatest, indicators, packed, total
+from jaxbag.numerics.classes import choose
+from jaxbag.numerics.tiles import most_anywhere, round_up
 
 _PARTS = 5
 FEWEST_ROWS = 256

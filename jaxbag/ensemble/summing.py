@@ -12,9 +12,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxbag.core.arithmetic import SHORT_AXIS, entry, slices, stored
-from jaxbag.core.tiles import even_tiles, in_tiles, joined
-from jaxbag.ensemble.sizes import device_sizes
+from jaxbag.numerics.arithmetic import SHORT_AXIS, barrier, entry, slices
+from jaxbag.numerics.tiles import even_tiles, in_tiles, joined
+from jaxbag.runtime.device import Device
 
 Observer = Callable[[Array], Array]
 
@@ -54,6 +54,7 @@ def add_up(
     fold: Fold,
     observe: Observer | None,
     part: Part | None,
+    device: Device,
 ) -> tuple[Array, Any]:
     """The sum, and what was observed of each partial sum."""
     term_of = jax.jit(terms.of, inline=True)  # traced once, however often it is called
@@ -62,7 +63,7 @@ def add_up(
     ).shape
     # Elementwise terms fuse into one pass over the rows. Others share one matrix product.
     elementwise = len(shape) == 1 and len(rows) <= SHORT_AXIS
-    _, step = even_tiles(n_members, device_sizes().members_a_step)
+    _, step = even_tiles(n_members, device.members_a_step)
 
     def add(sums: Array, term: Array) -> tuple[Array, Array | None]:
         sums = fold.pairwise(sums, term)
@@ -90,7 +91,7 @@ def add_up(
 
     def advance(sums: Array, number: Array) -> tuple[Array, Any]:
         # Fused into the loop over rows, the fetch could keep it from vectorising.
-        some = stored(terms.prepare(jax.tree.map(lambda leaf: entry(leaf, number), steps)))
+        some = barrier(terms.prepare(jax.tree.map(lambda leaf: entry(leaf, number), steps)))
         return add_step(sums, some)
 
     if observe is None:

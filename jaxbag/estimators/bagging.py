@@ -2,46 +2,37 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import jax
 import numpy as np
 
 from jaxbag.core import checks
-from jaxbag.core.arithmetic import SHORT_AXIS
-from jaxbag.core.domain import Box
-from jaxbag.core.linear import LinearLearner
-from jaxbag.core.protocols import HasLogTerm, HasSubsets, Learner, Rule
+from jaxbag.core.protocols import HasLogTerm, HasSubsets, Rule
+from jaxbag.core.sample import Box, TrainingSet
 from jaxbag.core.status import Status
-from jaxbag.ensemble import predict
-from jaxbag.ensemble.combine import Ensemble, constants_of
-from jaxbag.ensemble.dispatch import kernel
-from jaxbag.estimators import batches, fitting, memory, out_of_bag, planning, validation
-from jaxbag.estimators.base import SingleEstimator, checked_learner, refuse_own_methods
-from jaxbag.estimators.failures import usable_members, warn_of_endings, warn_of_failures
+from jaxbag.ensemble import batches, predict
+from jaxbag.ensemble.combine import Ensemble
+from jaxbag.ensemble.failures import report_on, usable_members
+from jaxbag.ensemble.members import fit_bag
+from jaxbag.ensemble.resample import Draws, sampling_frame
+from jaxbag.estimators import out_of_bag, validation
+from jaxbag.estimators.base import SingleEstimator
 from jaxbag.estimators.fitted_members import FittedMembers
 from jaxbag.estimators.lda import LDA
-from jaxbag.estimators.resampling import Resampler, scheme_for, seed_for
-from jaxbag.estimators.validation import TrainingSet
+from jaxbag.estimators.recipe import (
+    Recipe,
+    checked_learner,
+    checked_scheme,
+    refuse_own_methods,
+    seed_for,
+)
 from jaxbag.rules import rule_for
 from jaxbag.rules.average import Average
+from jaxbag.runtime.device import NUMBER, budget_for, default_device
 
 MOST_MEMBERS = 1_000_000
 MOST_DRAWS = 10**12
 """The limit on members × rows in a resample. So many take hours."""
-_BRIEF = 2**19
-
-
-class Recipe(NamedTuple):
-    """A method's settings, checked against a training set and put in the engine's terms."""
-
-    learner: Learner
-    n_members: int
-    scheme: Any
-    """A ``Scheme``. In a study, None stands for the training set itself."""
-    rule: Rule
-    domain: str | Box | None
 
 
 class Bagging(FittedMembers):
@@ -130,13 +121,12 @@ class Bagging(FittedMembers):
         oob = checks.check_flag("oob_score", self.oob_score)
         if oob and not scheme.bootstrap and scheme.m == len(data.X):
             raise ValueError(out_of_bag.NO_ROW_LEFT_OUT)
-        budget = memory.budget(self.max_memory)
-        plan = planning.plan_members(learner, data, n_members, scheme, oob, budget)
-        draws = given is None or scheme.n_features is not None
-        seed = seed_for(self.random_state if draws else 0)
-        resampler = Resampler.of(scheme, data, seed, given).padded(plan.n, plan.passes[0].layout)
+        budget, device = budget_for(self.max_memory), default_device()
+        seed = seed_for(self.random_state if given is None or scheme.n_features else 0)
+        frame = sampling_frame(data.y, len(data.classes), scheme.stratify, data.weights)
+        draws = Draws(scheme, frame, data.X.shape[1], seed, given=given)
 
-        ensemble, in_bag = fitting.fit_members(learner, data, resampler, n_members, plan, oob)
+        ensemble, in_bag = fit_bag(learner, data, draws, n_members, oob, budget, device)
         used = usable_members(rule, ensemble, scheme)
         bags = estimate = None
         if in_bag is not None:
@@ -147,11 +137,10 @@ class Bagging(FittedMembers):
         validation.record_features(self, X)
         self.classes_, self.status_ = data.classes, ensemble.models.status[:n_members].copy()
         self._ensemble, self._kind = ensemble, type(self.member_estimator())
-        self._resampler, self._kept = resampler, data.kept
+        self._draws, self._kept = draws, data.kept
         self._bags, self._estimate = bags, estimate
         self._constants: list[tuple[Rule, Any]] = []
-        warn_of_failures(ensemble, used)
-        warn_of_endings(ensemble)
+        report_on(ensemble, used)
         return self
 
     def recipe(self, data: TrainingSet, given: np.ndarray | None = None) -> Recipe:
@@ -168,8 +157,7 @@ class Bagging(FittedMembers):
             rows = self.max_samples, self.max_features, self.bootstrap, self.stratify
         else:
             n_members, rows = len(given), (given.shape[1], self.max_features, True, False)
-        precision = checks.check_precision(self.precision, data.bounds, data.columns)
-        scheme = scheme_for(data, *rows).allowing(precision)
+        scheme = checked_scheme(data, *rows, self.precision)
         if (draws := n_members * scheme.m) > MOST_DRAWS:
             raise ValueError(
                 f"{n_members:,} members of {scheme.m:,} rows would draw {draws:,} in all, and the "
@@ -191,12 +179,12 @@ class Bagging(FittedMembers):
         other.estimator = copy.deepcopy(self.estimator)
         used = other.estimators_used_
         if used.sum() < np.sum(self.status_ == Status.OK):
-            warn_of_failures(self._ensemble, used)
+            report_on(self._ensemble, used, endings=False)
         return other
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that the rule chooses for each row. A tie goes to the first in ``classes_``."""
-        choices = self._apply(predict.choices, X, memory.NUMBER)
+        choices = self._apply(predict.choices, X, NUMBER)
         return self.classes_[choices]
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -251,7 +239,7 @@ class Bagging(FittedMembers):
     def distance_weights(self, X: Any) -> np.ndarray:
         """A (B, n) array of the weights D_b(z) that the rule ``"distance"`` gives the members."""
         bag = self if self.rule == "distance" else self.with_rule("distance")
-        size = memory.NUMBER * len(self._fitted().models.counts)
+        size = NUMBER * len(self._fitted().models.counts)
         return bag._apply(predict.distance_weights, X, size).T[: self._ensemble.size]
 
     def _standings(self, X: Any) -> np.ndarray:
@@ -265,44 +253,10 @@ class Bagging(FittedMembers):
 
     def _apply(self, function: Callable[..., Any], X: Any, result_bytes: int) -> np.ndarray:
         rows, (rule, domain) = self._rows(X), self._combination()
-        usable_members(rule, self._ensemble, self._resampler.scheme)
-        call = partial(_call, function, rule, domain)
-        return batches.on_rows(call, self._prepared(rule, rows.budget), rows, result_bytes, rule)
-
-    def _prepared(self, rule: Rule, budget: int) -> Ensemble:
-        """The ensemble with the rule's constants, if they are worth keeping between calls."""
-        ensemble = self._ensemble
-        scoring, n_models = ensemble.scoring(rule), len(ensemble.models.counts)
-        affordable = 4 * memory.NUMBER * n_models * scoring.a_member < budget
-        if not (scoring.a_member > scoring.stored and scoring.prepares(n_models) and affordable):
-            return ensemble
-        for own, constants in self._constants:
-            if own == rule:
-                return ensemble._replace(constants=constants)
-        constants = jax.device_get(_constants(rule, ensemble.learner, ensemble.models))
-        self._constants.append((rule, constants))
-        return ensemble._replace(constants=constants)
+        usable_members(rule, self._ensemble, self._draws.scheme)
+        ensemble = batches.prepared(rule, self._here(), rows.budget, self._constants)
+        return batches.on_rows(function, rule, ensemble, domain, rows, result_bytes)
 
 
 def _box(domain: str | Box | None, ensemble: Ensemble) -> Box | None:
     return ensemble.bounds if isinstance(domain, str) else domain
-
-
-_constants = kernel("rule")(constants_of)
-
-
-def _call(
-    function: Callable[..., Any], rule: Rule, domain: Box | None, ensemble: Ensemble, X: Any
-) -> Any:
-    capacity, K = ensemble.models.counts.shape
-    # Compiled in haste, any term but that of one short line runs several times slower.
-    one_line = isinstance(ensemble.learner, LinearLearner) and K == 2 and X.shape[1] <= SHORT_AXIS
-    brief = one_line and capacity * len(X) <= _BRIEF
-    return _classify(function, rule, domain, ensemble, X, brief=brief)
-
-
-@kernel("function", "rule", one_core=True)
-def _classify(
-    function: Callable[..., Any], rule: Rule, domain: Box | None, ensemble: Ensemble, X: Any
-) -> Any:
-    return function(rule, ensemble, domain, X)

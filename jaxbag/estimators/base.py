@@ -3,24 +3,24 @@
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
-import jax
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from jaxbag.core.checks import refuse_overrides
-from jaxbag.core.classes import TIE, choose, with_exact_ties
 from jaxbag.core.linear import LinearLearner
-from jaxbag.core.protocols import HasLines, Learner, Model, check_learner
-from jaxbag.core.sample import Sample
+from jaxbag.core.protocols import HasLines, Learner, Model
+from jaxbag.core.sample import Sample, TrainingSet
 from jaxbag.core.status import Status
-from jaxbag.core.tiles import power_of_two_below, tiled
+from jaxbag.ensemble import batches, failures, predict
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.dispatch import kernel
-from jaxbag.estimators import batches, failures, fitting, labels, memory, validation
-from jaxbag.estimators.batches import Rows
+from jaxbag.ensemble.members import fit_alone
+from jaxbag.ensemble.predict import only_model
+from jaxbag.estimators import validation
 from jaxbag.estimators.coefficients import Coefficients
-from jaxbag.estimators.validation import TrainingSet
+from jaxbag.estimators.recipe import checked_learner
+from jaxbag.numerics.classes import TIE
+from jaxbag.runtime.device import FEWER_ROWS, NUMBER, budget_for, bytes_to_convert, default_device
+from jaxbag.runtime.plan.scoring import QueryRows
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):
@@ -60,30 +60,34 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return self.predict_proba(X)
 
     def _class_numbers(self, y: Any, n: int) -> np.ndarray:
-        y = labels.checked(y, n)
-        labels.refuse_continuous(y)
+        y = validation.checked_labels(y, n)
+        validation.refuse_continuous(y)
         if isinstance(y[0], str) != isinstance(self.classes_[0], str):
             raise ValueError(
                 f"y holds labels such as {y[:1].tolist()[0]!r}, but the classes are "
                 f"{self.classes_.tolist()}. Use one type."
             )
-        return labels.positions(y, self.classes_)
+        return validation.class_numbers(y, self.classes_)
 
     def _fitted(self) -> Ensemble:
         if not hasattr(self, "_ensemble"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._ensemble
 
-    def _rows(self, X: Any) -> Rows:
+    def _here(self) -> Ensemble:
+        """The fitted ensemble, for the device that is in use now."""
+        return self._fitted()._replace(device=default_device())
+
+    def _rows(self, X: Any) -> QueryRows:
         self._fitted()
-        budget = memory.budget(self.max_memory)
-        copied = memory.to_convert(X, budget, validation.is_real_array(X), memory.FEWER_ROWS)
-        return Rows(validation.features_as_fitted(self, X), budget, copied)
+        budget = budget_for(self.max_memory)
+        copied = bytes_to_convert(X, budget, validation.is_real_array(X), FEWER_ROWS)
+        return QueryRows(validation.features_as_fitted(self, X), budget, copied)
 
     def _as_decision(self, scores: np.ndarray) -> np.ndarray:
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def _linear_scores(self, rows: Rows, lines: Coefficients) -> np.ndarray:
+    def _linear_scores(self, rows: QueryRows, lines: Coefficients) -> np.ndarray:
         scores = batches.linear_map(rows, self._ensemble.origin, *lines)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
@@ -100,7 +104,7 @@ class SingleEstimator(Classifier):
         """The lines of stacked models, in scikit-learn's form."""
         if not isinstance(learner, HasLines):
             raise AttributeError(f"{type(learner).__name__} has no coefficients.")
-        return Coefficients.of_lines(_lines(learner, models), models.counts)
+        return Coefficients.of_lines(batches.lines(learner, models), models.counts)
 
     def _describe(self, ensemble: Ensemble, sample: Sample) -> None:
         """Set the fitted attributes."""
@@ -117,13 +121,13 @@ class SingleEstimator(Classifier):
         """
         data = validation.training_set(X, y, sample_weight, self.max_memory)
         learner = checked_learner(self, data)
-        ensemble, sample = fitting.fit_single(learner, data, memory.budget(self.max_memory))
+        ensemble, sample = fit_alone(learner, data, budget_for(self.max_memory), default_device())
         if ensemble.models.status[0] != Status.OK:
             raise self._failure(ensemble, data)
         validation.record_features(self, X)
         self.classes_, self._ensemble = data.classes, ensemble
         self._describe(ensemble, sample)
-        failures.warn_of_endings(ensemble)
+        failures.report_on(ensemble)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -132,9 +136,11 @@ class SingleEstimator(Classifier):
         if isinstance(ensemble.learner, LinearLearner) and len(self.classes_) == 2:
             # One product is over before a kernel would have the rows.
             coef, intercept = (part[0] for part in ensemble.models.lines)
-            lead = batches.linear_map(self._rows(X), ensemble.origin, coef[1:], np.diff(intercept))
-            return self.classes_.take(lead[:, 0] > TIE)
-        choices = self._apply(_choices, X, 1)
+            margin = batches.linear_map(
+                self._rows(X), ensemble.origin, coef[1:], np.diff(intercept)
+            )
+            return self.classes_.take(margin[:, 0] > TIE)
+        choices = self._apply(predict.single_choices, X, 1)
         return self.classes_[choices]
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -144,26 +150,10 @@ class SingleEstimator(Classifier):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Log posteriors, exact also where the probability underflows."""
-        return self._apply(_log_posteriors, X, self._fitted().models.counts.shape[1])
+        return self._apply(predict.single_log_posteriors, X, self._fitted().models.counts.shape[1])
 
     def _apply(self, function: Any, X: Any, width: int) -> np.ndarray:
-        return batches.on_rows(function, self._fitted(), self._rows(X), memory.NUMBER * width)
-
-
-def checked_learner(estimator: SingleEstimator, data: TrainingSet) -> Learner:
-    """The estimator's learner, or a ``ValueError`` if the engine could not run it."""
-    learner = estimator.learner(data)
-    check_learner(learner, len(data.classes))
-    return learner
-
-
-def refuse_own_methods(estimator: Classifier, user: str) -> None:
-    """Raise a ``ValueError`` if compiled code would pass over what a subclass does on the host."""
-    refuse_overrides(
-        estimator,
-        ("fit", "predict", "predict_proba", "predict_log_proba"),
-        f"{user} would not call it. Put the change in a learner or a rule, with jaxbag.extend.",
-    )
+        return batches.on_rows(function, None, self._here(), None, self._rows(X), NUMBER * width)
 
 
 def priors_and_means(ensemble: Ensemble) -> tuple[np.ndarray, np.ndarray]:
@@ -177,39 +167,7 @@ def priors_and_means(ensemble: Ensemble) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def only_model(ensemble: Ensemble) -> Model:
-    """The model of an ensemble of one."""
-    return jax.tree.map(lambda leaf: leaf[0], ensemble.models)
-
-
 def margins(shares: np.ndarray, own: np.ndarray) -> np.ndarray:
     """Each row's share of its own class, less the largest other. Class −1 has no share."""
     is_own = np.arange(shares.shape[1]) == own[:, None]
     return shares.sum(1, where=is_own) - shares.max(1, where=~is_own, initial=0)
-
-
-def _scores(ensemble: Ensemble, X: jax.Array) -> jax.Array:
-    return ensemble.learner.scores(only_model(ensemble), ensemble.queries(X, None).Z)
-
-
-@kernel()
-def _lines(learner: HasLines, models: Model) -> Any:
-    return jax.vmap(learner.lines)(models)
-
-
-@kernel()
-def _choices(ensemble: Ensemble, X: jax.Array) -> jax.Array:
-    return tiled(lambda X: choose(_scores(ensemble, X)), X, _rows_a_tile(ensemble))
-
-
-@kernel()
-def _log_posteriors(ensemble: Ensemble, X: jax.Array) -> jax.Array:
-    def of_tile(X: jax.Array) -> jax.Array:
-        return jax.nn.log_softmax(with_exact_ties(_scores(ensemble, X)), axis=0).T
-
-    return tiled(of_tile, X, _rows_a_tile(ensemble))
-
-
-def _rows_a_tile(ensemble: Ensemble) -> int:
-    """Few, since with one model it is fresh memory that takes the time."""
-    return power_of_two_below(max(ensemble.scoring().rows_a_tile // 64, 128))

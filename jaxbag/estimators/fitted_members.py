@@ -5,16 +5,18 @@ from abc import abstractmethod
 import jax
 import numpy as np
 
-from jaxbag.core.domain import Box
 from jaxbag.core.protocols import HasEndings, Rule
+from jaxbag.core.sample import Box
 from jaxbag.core.status import Ending, Status
-from jaxbag.estimators import memory, out_of_bag
+from jaxbag.ensemble.failures import usable_members
+from jaxbag.ensemble.members import drawn_again
+from jaxbag.ensemble.resample import Draws
+from jaxbag.estimators import out_of_bag
 from jaxbag.estimators.base import Classifier, SingleEstimator
 from jaxbag.estimators.coefficients import Coefficients
-from jaxbag.estimators.failures import usable_members
 from jaxbag.estimators.out_of_bag import Bags, Estimate
-from jaxbag.estimators.resampling import Resampler
 from jaxbag.rules.average import Average
+from jaxbag.runtime.device import budget_for, default_device, spare_bytes
 
 _LARGE = {f"estimators_{name}_" for name in ("samples", "features", "coef", "intercept")}
 
@@ -24,7 +26,7 @@ class FittedMembers(Classifier):
 
     status_: np.ndarray
     _kind: type[SingleEstimator]
-    _resampler: Resampler
+    _draws: Draws
     _kept: np.ndarray | None
     _bags: Bags | None
     _estimate: Estimate | None
@@ -46,22 +48,26 @@ class FittedMembers(Classifier):
     @property
     def estimators_samples_(self) -> np.ndarray:
         """A (B, m) array of row numbers. Drawn ones are not stored, but drawn again when asked."""
-        n_members, m = self._fitted().size, self._resampler.scheme.m
+        n_members, m = self._fitted().size, self._draws.scheme.m
         self._afford(4 * n_members * m * (1 if self._kept is None else 3), "estimators_samples_")
-        rows = self._resampler.rows(n_members)
+        if self._draws.given is not None:
+            return self._draws.given.copy()
+        rows = drawn_again(self._draws, "rows", n_members, default_device())
         return rows if self._kept is None else np.flatnonzero(self._kept)[rows]
 
     @property
     def estimators_features_(self) -> np.ndarray:
         """A (B, f) array of the features that each member saw, in ascending order."""
-        n_members, f = self._fitted().size, self._resampler.scheme.n_features or self._resampler.d
+        n_members, f = self._fitted().size, self._draws.scheme.n_features or self._draws.d
         self._afford(8 * n_members * f, "estimators_features_")
-        return self._resampler.features(n_members)
+        if self._draws.scheme.n_features is None:
+            return np.tile(np.arange(f), (n_members, 1))
+        return np.sort(drawn_again(self._draws, "features", n_members, default_device()))
 
     @property
     def estimators_used_(self) -> np.ndarray:
         """Whether the rule uses each member."""
-        return usable_members(self._combination()[0], self._ensemble, self._resampler.scheme)
+        return usable_members(self._combination()[0], self._ensemble, self._draws.scheme)
 
     @property
     def n_failed_(self) -> int:
@@ -140,8 +146,8 @@ class FittedMembers(Classifier):
         if self._bags is None:
             raise AttributeError("Out-of-bag results need a fit with oob_score=True.")
         if self._estimate is None or not self._estimate.is_for(rule, domain):
-            budget = memory.budget(self.max_memory)
-            self._estimate = out_of_bag.estimate(self._bags, self._ensemble, rule, domain, budget)
+            budget = budget_for(self.max_memory)
+            self._estimate = out_of_bag.estimate(self._bags, self._here(), rule, domain, budget)
         return self._estimate
 
     def _member_lines(self) -> Coefficients:
@@ -165,4 +171,4 @@ class FittedMembers(Classifier):
         return Coefficients(*(values[used].mean(0) for values in self._member_lines()))
 
     def _afford(self, needed: int, what: str) -> None:
-        memory.spare(memory.budget(self.max_memory), needed, what, "Lower n_estimators")
+        spare_bytes(budget_for(self.max_memory), needed, what, "Lower n_estimators")

@@ -6,12 +6,13 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from jaxbag.core import checks
-from jaxbag.core.sample import Sample
+from jaxbag.core.sample import Sample, TrainingSet
+from jaxbag.ensemble import batches
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.estimators import batches, validation
-from jaxbag.estimators.base import SingleEstimator, only_model, priors_and_means
+from jaxbag.ensemble.predict import only_model
+from jaxbag.estimators import validation
+from jaxbag.estimators.base import SingleEstimator, priors_and_means
 from jaxbag.estimators.coefficients import Coefficients, about_grand_mean, fishers_axes
-from jaxbag.estimators.validation import TrainingSet
 from jaxbag.learners.lda import LDAModel, LinearDiscriminant
 
 

@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from jaxbag.core import settings
+from jaxbag.core import checks
 from jaxbag.core.protocols import Model
-from jaxbag.core.sample import Sample
+from jaxbag.core.sample import Sample, TrainingSet
 from jaxbag.core.status import Ending
+from jaxbag.ensemble import standard_errors
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.estimators import memory, standard_errors, validation
-from jaxbag.estimators.base import SingleEstimator, only_model
+from jaxbag.ensemble.predict import only_model
+from jaxbag.estimators import validation
+from jaxbag.estimators.base import SingleEstimator
 from jaxbag.estimators.coefficients import Coefficients
-from jaxbag.estimators.validation import TrainingSet
 from jaxbag.learners.logistic import LARGEST_PENALTY, LogisticRegression
+from jaxbag.runtime.device import budget_for
 
 
 class Logistic(SingleEstimator):
@@ -45,8 +47,8 @@ class Logistic(SingleEstimator):
     def learner(self, data: TrainingSet) -> LogisticRegression:
         """The ``LogisticRegression`` with these settings."""
         validation.check_more_rows_than_classes("Logistic", data)
-        settings.check_number("ridge", self.ridge, 0, LARGEST_PENALTY)
-        settings.check_number("lasso", self.lasso, 0, LARGEST_PENALTY)
+        checks.check_number("ridge", self.ridge, 0, LARGEST_PENALTY)
+        checks.check_number("lasso", self.lasso, 0, LARGEST_PENALTY)
         return LogisticRegression(float(self.ridge), float(self.lasso))
 
     @staticmethod
@@ -84,7 +86,7 @@ class Logistic(SingleEstimator):
 
     def _describe(self, ensemble: Ensemble, sample: Sample) -> None:
         model, origin = only_model(ensemble), np.asarray(ensemble.origin)
-        self._errors = standard_errors.of_fit(ensemble, sample, memory.budget(self.max_memory))
+        self._errors = standard_errors.of_fit(ensemble, sample, budget_for(self.max_memory))
         self._lines = self.coefficients(ensemble.learner, model, origin)
         self.coef_, self.intercept_ = self._lines.coef.copy(), self._lines.intercept(origin)
         self.converged_ = bool(model.ending == Ending.CONVERGED)

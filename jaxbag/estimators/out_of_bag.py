@@ -1,25 +1,21 @@
 """What the members that did not draw a training row say about it."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbag.core.domain import Box
 from jaxbag.core.protocols import Rule
-from jaxbag.ensemble import predict
+from jaxbag.core.sample import Box, TrainingSet
+from jaxbag.ensemble import batches, predict
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.dispatch import kernel
-from jaxbag.estimators import batches, memory
 from jaxbag.estimators.base import margins
-from jaxbag.estimators.validation import TrainingSet
+from jaxbag.runtime.device import NUMBER
+from jaxbag.runtime.plan.scoring import QueryRows
 
 NO_ROW_LEFT_OUT = (
     "oob_score=True needs rows that are left out of resamples, but every usable member drew every "
     "row. Lower max_samples, raise n_estimators, or set bootstrap=True."
 )
-
-_out_of_bag = kernel("rule", one_core=True)(predict.out_of_bag)
 
 
 class Bags(NamedTuple):
@@ -51,13 +47,14 @@ def estimate(
 ) -> Estimate:
     """The rule's results on the training rows, or a ``ValueError`` if it covers none."""
     data = bags.data
-    result_bytes = memory.NUMBER * (3 * len(data.classes) + 6)
+    result_bytes = NUMBER * (3 * len(data.classes) + 6)
     probabilities, shares, choices, n_members = batches.on_rows(
-        partial(_apply, rule, domain),
-        ensemble,
-        batches.Rows(data.X, budget),
-        result_bytes,
+        predict.out_of_bag,
         rule,
+        ensemble,
+        domain,
+        QueryRows(data.X, budget),
+        result_bytes,
         bags.in_bag,
     )
     covered = n_members > 0
@@ -87,7 +84,3 @@ def estimate(
 
 def _key(rule: Rule, domain: Box | None) -> Any:
     return rule, None if domain is None else np.array(domain).tobytes()
-
-
-def _apply(rule: Rule, domain: Box | None, ensemble: Ensemble, X: Any, in_bag: Any) -> Any:
-    return _out_of_bag(rule, ensemble, domain, X, in_bag)

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxbag.core.sample import Sample
+from jaxbag.core.sample import Sample, TrainingSet
 from jaxbag.ensemble.combine import Ensemble
+from jaxbag.ensemble.predict import only_model
 from jaxbag.estimators import validation
-from jaxbag.estimators.base import SingleEstimator, only_model, priors_and_means
-from jaxbag.estimators.validation import TrainingSet
+from jaxbag.estimators.base import SingleEstimator, priors_and_means
 from jaxbag.learners.qda import QuadraticDiscriminant
 
 _MOST_NAMED = 5

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from jaxbag.core import checks
-from jaxbag.core.classes import TIE
-from jaxbag.core.sample import Sample
+from jaxbag.core.sample import Sample, TrainingSet
+from jaxbag.ensemble import batches
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.estimators import batches
-from jaxbag.estimators.base import SingleEstimator, only_model
-from jaxbag.estimators.validation import TrainingSet
+from jaxbag.ensemble.predict import only_model
+from jaxbag.estimators.base import SingleEstimator
 from jaxbag.learners.tree import DEEPEST, LARGEST_LEAF, DecisionTree
 from jaxbag.learners.tree.heap import leaf_on_host
+from jaxbag.numerics.classes import TIE
 
 
 class Tree(SingleEstimator):

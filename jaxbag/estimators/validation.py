@@ -1,41 +1,27 @@
-"""Users' features and weights, turned into float64 arrays, and the training set that they form."""
+"""Users' features, labels and weights, checked and turned into a training set."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import enum
+from collections.abc import Hashable, Mapping
+from numbers import Number
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from jaxbag.core import checks, settings
-from jaxbag.core.domain import Box, bounding_box
-from jaxbag.estimators import labels, memory
+from jaxbag.core import checks
+from jaxbag.core.sample import TrainingSet, bounding_box
+from jaxbag.runtime.device import LESS_DATA, budget_for, bytes_to_convert
 
 LARGEST_WEIGHT = 1e50
 """A weight stays below this, and counts as 0 if another is so many times larger."""
+MOST_CLASSES = 1_000
 
 
 class BadTypeError(ValueError, TypeError):
     """Bad input of the kind for which scikit-learn raises a ``TypeError``."""
-
-
-class TrainingSet(NamedTuple):
-    """The rows that have a positive weight."""
-
-    X: np.ndarray
-    y: np.ndarray
-    """Each row's position in ``classes``."""
-    classes: np.ndarray
-    bounds: Box
-    weights: np.ndarray | None
-    """They count rows. None stands for weights of 1."""
-    kept: np.ndarray | None
-    """For each of the user's rows, whether it is here. None stands for all."""
-    columns: list[Any] | None
-    copied: int
-    """The bytes that X took, where it is not the user's own array."""
 
 
 def features(X: Any, name: str = "X") -> np.ndarray:
@@ -51,7 +37,7 @@ def is_real_array(X: Any) -> bool:
 def training_set(X: Any, y: Any, sample_weight: Any = None, max_memory: Any = None) -> TrainingSet:
     """Features and class numbers that a classifier can be fitted to."""
     columns, as_it_is = _columns(X), is_real_array(X) and X.dtype == float
-    copied = memory.to_convert(X, memory.budget(max_memory), as_it_is, memory.LESS_DATA)
+    copied = bytes_to_convert(X, budget_for(max_memory), as_it_is, LESS_DATA)
     X = _as_array(X, "X").astype(float, copy=False)
     bounds = bounding_box(X)
     if not (np.abs(bounds) <= checks.LARGEST_VALUE).all():
@@ -60,7 +46,7 @@ def training_set(X: Any, y: Any, sample_weight: Any = None, max_memory: Any = No
         raise BadTypeError(
             "X mixes column names that are text with others. Use X.columns = X.columns.astype(str)."
         )
-    y, weights, kept = labels.checked(y, len(X)), row_weights(sample_weight, len(X)), None
+    y, weights, kept = checked_labels(y, len(X)), row_weights(sample_weight, len(X)), None
     if weights is not None and not weights.all():
         kept = weights > 0
         X, y, weights = X[kept], y[kept], weights[kept]
@@ -70,7 +56,7 @@ def training_set(X: Any, y: Any, sample_weight: Any = None, max_memory: Any = No
         # Weighting this mean too leaves it unmoved by rows that weigh next to nothing.
         relative = weights / weights.max()
         weights = weights / min(np.average(weights, weights=relative), 1)
-    classes, numbers = labels.numbered(y)
+    classes, numbers = numbered_labels(y)
     if len(classes) < 2:
         among = "" if kept is None else " with a positive sample_weight"
         raise ValueError(
@@ -154,12 +140,12 @@ def priors(given: Any, classes: np.ndarray) -> np.ndarray | None:
     """Checked priors in the order of the classes. ``value_counts`` would sort them by size."""
     if given is None:
         return None
-    given = settings.spelt_out(given, len(classes))
+    given = checks.spelt_out(given, len(classes))
     values = np.asarray(by_label("priors", given, classes.tolist(), "classes"))
     # Labelled priors may name a class that these rows lack, as a fold can.
     labelled = isinstance(given, Mapping | pd.Series) and len(values) == len(classes)
     everything = list(dict(given).values()) if labelled else values
-    settings.check_priors(everything, len(everything) if labelled else len(classes))
+    checks.check_priors(everything, len(everything) if labelled else len(classes))
     if not values.any():
         raise ValueError(f"priors give none of the classes {classes.tolist()} a chance.")
     return values.astype(float) / values.sum(dtype=float)
@@ -235,3 +221,83 @@ def _numbers(column: pd.Series, name: str) -> np.ndarray:
             f"{column.name!r}. Convert it to numbers, or to indicators with pandas.get_dummies."
         )
     return values.to_numpy(float, na_value=np.nan)
+
+
+def checked_labels(y: Any, n: int, name: str = "y", rows_of: str = "X") -> np.ndarray:
+    """One label for each of n rows, none of them missing."""
+    if y is None:
+        raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
+    # In a list with strings, NumPy would turn NaN into "nan" and 1 into "1".
+    as_given = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    masked = np.ma.getmaskarray(y) if np.ma.isMaskedArray(y) else False
+    # Given a frame's nullable integers or booleans, scikit-learn would make floats of them.
+    y = np.asarray(y) if isinstance(y, list | tuple) and not _has_enums(y) else as_given
+    if y.ndim != 1 or y.dtype.kind == "c":
+        y = column_or_1d(y, warn=True)
+    if len(y) != n:
+        raise ValueError(f"{rows_of} has {n} rows, but {name} has {len(y)} labels.")
+    missing = (pd.isna(as_given) | masked).ravel()
+    if y.dtype.kind == "f":
+        missing |= np.isinf(y)
+    for row in np.flatnonzero(missing):
+        raise ValueError(
+            f"{name} holds a missing value (NaN) or infinity in row {row}. Drop such rows first."
+        )
+    if as_given.dtype == object:
+        types = set(map(type, as_given.flat))
+        if len({issubclass(kind, str) for kind in types}) > 1:
+            raise ValueError(f"{name} mixes labels that are text with others. Use one type.")
+        if not all(issubclass(kind, Hashable) for kind in types):
+            raise ValueError(f"{name} must hold one label for each row, not lists or sets of them.")
+        if types == {int} and y.dtype.kind == "f":  # past int64, where floats would merge them
+            return as_given.ravel()
+    return y
+
+
+def numbered_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each label's position among them."""
+    if y.dtype == object:
+        # Sorting only the distinct labels spares a Python comparison for each row.
+        codes, seen = pd.factorize(y)
+        order = _order(seen)
+        classes, numbers = seen[order], order.argsort()[codes]
+    elif y.dtype.kind == "i" and y.min() >= 0 and y.max() < MOST_CLASSES:
+        seen = np.bincount(y) > 0
+        classes, numbers = np.flatnonzero(seen).astype(y.dtype), (seen.cumsum() - 1).take(y)
+    else:
+        classes = np.unique(y)
+        numbers = classes.searchsorted(y)
+    refuse_continuous(classes)
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(f"y holds {len(classes):,} classes. The limit is {MOST_CLASSES:,}.")
+    return classes, numbers.astype(np.int32)
+
+
+def refuse_continuous(y: np.ndarray) -> None:
+    """Raise a ``ValueError`` if any label is a number with a fraction."""
+    if y.dtype == object:
+        y = np.array([label for label in pd.unique(y) if isinstance(label, Number)], complex).real
+    if y.dtype.kind == "f" and (y % 1).any():
+        raise ValueError("Unknown label type: y is continuous, and a classifier needs classes.")
+
+
+def class_numbers(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's position in ``classes``, and −1 for a label that is not there."""
+    codes, seen = pd.factorize(y)
+    if classes.dtype.kind in "mM" and y.dtype.kind == classes.dtype.kind:
+        seen = seen.astype(classes.dtype)  # Python's type for a time depends on its unit
+    number = {label: k for k, label in enumerate(classes.tolist())}
+    return np.array([number.get(label, -1) for label in seen.tolist()], np.int32)[codes]
+
+
+def _has_enums(y: Any) -> bool:
+    return len(y) > 0 and isinstance(y[0], enum.Enum)
+
+
+def _order(seen: np.ndarray) -> np.ndarray:
+    try:
+        return np.argsort(seen)
+    except TypeError as error:
+        if _has_enums(seen) and len(set(map(type, seen))) == 1:
+            return np.argsort([list(type(label).__members__).index(label.name) for label in seen])
+        raise ValueError(f"y mixes labels that cannot be sorted ({error}). Use one type.") from None

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbag.estimators import memory
 from jaxbag.files import levels, sheet
 from jaxbag.files.columns import Column, checked_numbers, complete_rows
 from jaxbag.files.sheet import Sheet, listed
+from jaxbag.runtime.device import NUMBER, budget_for, spare_bytes
 
 MOST_LEVELS = 100
 _FEW = 10
@@ -112,8 +112,8 @@ def _encoded(
                 f'categories, categorical = ["{name}"].'
             )
     (first, *others), codes = levels.of(columns)
-    size, job = 4 * memory.NUMBER * rows * count, f"The indicators of {name!r}"
-    memory.spare(memory.budget(None), size, job, "Merge its rare values")
+    size, job = 4 * NUMBER * rows * count, f"The indicators of {name!r}"
+    spare_bytes(budget_for(None), size, job, "Merge its rare values")
     notes.append(
         f"The feature {name!r} becomes indicators of {listed(others)}, against {first!r}."
         if others

@@ -18,17 +18,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core import directions, linear, pooled, settings
-from jaxbag.core.arithmetic import every, reciprocal, stored, total
-from jaxbag.core.correlation import Correlation, Root
-from jaxbag.core.costs import Costs, Task, covariance_costs
-from jaxbag.core.gaussian import Discriminant
-from jaxbag.core.linalg import Solve
+from jaxbag.core import checks, linear
 from jaxbag.core.linear import LinearLearner, Lines
-from jaxbag.core.residuals import Residuals
+from jaxbag.core.protocols import Costs, Task
 from jaxbag.core.sample import ROUNDING, Layout, Resample, Sample, among_all
-from jaxbag.core.spread import (
+from jaxbag.core.status import Status
+from jaxbag.covariance import directions
+from jaxbag.covariance.correlation import Correlation, Root
+from jaxbag.covariance.discriminant import Discriminant
+from jaxbag.covariance.moments import Pooled, covariance_costs, pooled_resamples, shared_by_pooled
+from jaxbag.covariance.spread import (
     SAME_MEAN,
+    Residuals,
     Spread,
     contrasts,
     first_present,
@@ -36,12 +37,13 @@ from jaxbag.core.spread import (
     for_distances,
     rounding_noise,
 )
-from jaxbag.core.status import Status
+from jaxbag.numerics.arithmetic import barrier, between_classes, every, reciprocal, total
+from jaxbag.numerics.linalg import Solve
 
 FURTHEST_GROUP = 1e6
 """How many standard deviations from the base a group of overlapping classes may lie."""
 _NEAR_ENOUGH = 300
-"""Where no two classes are further apart than this, the shortcut's base is the first present."""
+"""Where no two classes are further apart than this, the fast fit's base is the first present."""
 
 
 class LDAModel(NamedTuple):
@@ -81,34 +83,34 @@ class LinearDiscriminant(Discriminant, LinearLearner):
     def check(self, n_classes: int) -> None:
         super().check(n_classes)
         if not self._automatic or self.shrinkage != "auto":
-            settings.check_number("shrinkage", self.shrinkage, 0, 1, ", or 'auto'")
+            checks.check_number("shrinkage", self.shrinkage, 0, 1, ", or 'auto'")
 
     def fit(self, sample: Sample) -> LDAModel:
         n, d = sample.X.shape
-        return self._from_rows(sample, wide=d > n, careful=True)
+        return self._from_rows(sample, wide=d > n, stable=True)
 
-    def quick_fit(self, sample: Sample) -> LDAModel:
+    def fast_single_fit(self, sample: Sample) -> LDAModel:
         n, d = sample.X.shape
-        return self._from_rows(sample, wide=d > n, careful=False)
+        return self._from_rows(sample, wide=d > n, stable=False)
 
-    def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], LDAModel]:
+    def fast_fit(self, sample: Sample, layout: Layout) -> Callable[[Resample], LDAModel]:
         def from_own_rows(resample: Resample) -> LDAModel:
             if not layout.wide:
-                return self._from_rows(sample.take(resample), wide=False, careful=False)
+                return self._from_rows(sample.take(resample), wide=False, stable=False)
             merged, whole = sample.take_distinct(resample, layout.distinct)
-            model = self._from_rows(merged, wide=True, careful=False)
-            return model._replace(status=jnp.where(whole, model.status, Status.UNSURE))
+            model = self._from_rows(merged, wide=True, stable=False)
+            return model._replace(status=jnp.where(whole, model.status, Status.NEEDS_REFIT))
 
         if not self.costs(Task.of(sample, layout)).shared:
             return from_own_rows
-        pool = pooled.of_resamples(sample, layout, None if self._automatic else self.shrinkage)
+        pool = pooled_resamples(sample, layout, None if self._automatic else self.shrinkage)
         return lambda resample: self._from_pooled(sample, pool(resample))
 
     def costs(self, task: Task) -> Costs:
-        costs = covariance_costs(task, pooled.shared_memory(task, self._automatic))
+        costs = covariance_costs(task, shared_by_pooled(task, self._automatic))
         # With about as many distinct rows as features, some are ill-conditioned by chance.
         near_square = task.layout.wide and _may_be_regular(task.layout.distinct - 2, task.features)
-        return costs._replace(often_unsure=near_square)
+        return costs._replace(often_needs_refit=near_square)
 
     def embed(self, model: LDAModel, features: Int[Array, " f"], d: int) -> LDAModel:
         return model._replace(
@@ -122,10 +124,10 @@ class LinearDiscriminant(Discriminant, LinearLearner):
         return isinstance(self.shrinkage, str)
 
     @property
-    def _sound(self) -> Any:
-        return self._automatic or settings.in_range(self.shrinkage, 0, 1)
+    def _valid(self) -> Any:
+        return self._automatic or checks.in_range(self.shrinkage, 0, 1)
 
-    def _from_rows(self, sample: Sample, wide: bool, careful: bool) -> LDAModel:
+    def _from_rows(self, sample: Sample, wide: bool, stable: bool) -> LDAModel:
         residuals = Residuals(sample)
         counts, means, divisor = residuals.counts, residuals.means, self._divisor(residuals.counts)
         products = residuals.root(sample) if wide else residuals.scatter()
@@ -138,17 +140,17 @@ class LinearDiscriminant(Discriminant, LinearLearner):
             root = products * scales
             correlation = Correlation.of_rows(sample, ~flat, Root.of(root))
             if _may_be_regular(*root.shape):
-                other = replace(correlation, products=stored(root.T) @ root, root=None)
+                other = replace(correlation, products=barrier(root.T) @ root, root=None)
         else:
             scaled = products * scales * scales[:, None]
             correlation = Correlation(sample, ~flat, scaled, residuals.fourth_powers(scales))
         shrinkage = correlation.ledoit_wolf() if self._automatic else self.shrinkage
-        if careful:
-            solve, rank, sure = correlation.careful_solver(shrinkage)
+        if stable:
+            solve, rank, accurate = correlation.stable_solver(shrinkage)
         else:
-            solve, rank, sure = correlation.quick_solver(shrinkage, other)
+            solve, rank, accurate = correlation.fast_solver(shrinkage, other)
         thin = None
-        if careful and not wide:
+        if stable and not wide:
             thin = directions.find(sample, residuals, spread, correlation.products, shrinkage)
             rank = jnp.where(thin.found, (thin.kept | thin.floored).sum(), rank)
 
@@ -174,24 +176,26 @@ class LinearDiscriminant(Discriminant, LinearLearner):
         norms = jnp.hypot(_separation(parts.regular[twin], means[twin]), of_floors)
         norms = jnp.where(twin == twin[:, None], 0.0, norms)
         trouble = jnp.where(remoteness > FURTHEST_GROUP, Status.CLASSES_TOO_FAR, Status.OK)
-        status = self._status(counts, jnp.where(sure, trouble, Status.UNSURE), self._sound)
+        status = self._status(counts, jnp.where(accurate, trouble, Status.NEEDS_REFIT), self._valid)
         rank += has_floor.sum()
         return LDAModel(lines, counts, means, units, norms, rank, shrinkage, status)
 
-    def _from_pooled(self, sample: Sample, estimate: pooled.Pooled) -> LDAModel:
-        counts, means, within, varies, shrinkage, (solve, rank, sure) = estimate
+    def _from_pooled(self, sample: Sample, estimate: Pooled) -> LDAModel:
+        counts, means, within, varies, shrinkage, (solve, rank, accurate) = estimate
         divisor, base = self._divisor(counts), first_present(counts, means)
-        gaps = contrasts(counts, means, base)
-        coef, spread = stored(solve(gaps) * divisor), jnp.sqrt(within / divisor)
+        differences = contrasts(counts, means, base)
+        coef, spread = barrier(solve(differences) * divisor), jnp.sqrt(within / divisor)
         separation = _separation(coef, means)
 
         pairs = (counts > 0) & (counts > 0)[:, None] & ~np.eye(len(counts), dtype=bool)
         above_noise = spread > 2 * rounding_noise(sample, counts, means)
-        sure &= every(jnp.where(varies, above_noise, every(gaps == 0)))
-        sure &= every(every(~pairs | (separation > 2 * SAME_MEAN)))
+        accurate &= every(jnp.where(varies, above_noise, every(differences == 0)))
+        accurate &= every(every(~pairs | (separation > 2 * SAME_MEAN)))
         if len(counts) > 2:
-            sure &= every(every(~pairs | (separation < _NEAR_ENOUGH)))
-        status = self._status(counts, jnp.where(sure, Status.OK, Status.UNSURE), self._sound)
+            accurate &= every(every(~pairs | (separation < _NEAR_ENOUGH)))
+        status = self._status(
+            counts, jnp.where(accurate, Status.OK, Status.NEEDS_REFIT), self._valid
+        )
         lines = self._lines(counts, means, base, coef)
         return LDAModel(lines, counts, means, spread, separation, rank, shrinkage, status)
 
@@ -217,11 +221,14 @@ class _Coefficients(NamedTuple):
 
 
 def _coefficients(
-    gaps: Float[Array, "K d"], spread: Spread, solve: Solve, thin: directions.Directions | None
+    differences: Float[Array, "K d"],
+    spread: Spread,
+    solve: Solve,
+    thin: directions.Directions | None,
 ) -> _Coefficients:
     """S⁻¹ times these differences of means. ``solve`` inverts the features' correlation."""
     per_spread = reciprocal(spread.values)
-    scaled = gaps * per_spread
+    scaled = differences * per_spread
     varying = jnp.where(spread.flat, 0.0, scaled)
     regular, combined = solve(varying), jnp.zeros_like(scaled)
     if thin is not None:
@@ -247,5 +254,5 @@ def _remoteness(counts: Float[Array, " K"], separation: Float[Array, "K K"]) -> 
 
 
 def _separation(coef: Float[Array, "K d"], means: Float[Array, "K d"]) -> Float[Array, "K K"]:
-    squares = linear.between_classes(lambda w, gap: total(w * gap, axis=1), coef, means)
+    squares = between_classes(lambda w, difference: total(w * difference, axis=1), coef, means)
     return jnp.sqrt(jnp.abs(squares))

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from jaxbag.core.checks import check_integer
-from jaxbag.estimators import labels, validation
+from jaxbag.estimators import validation
 from jaxbag.estimators.bagging import Bagging
 from jaxbag.estimators.base import margins
 from jaxbag.plots import style
@@ -109,7 +109,9 @@ class _Plane:
         self.d = self._X.shape[1]
         if self.d > 2:
             raise ValueError(f"X has {self.d} features, and a plot shows 1 or 2. Fit to two.")
-        self._classes, self._y = labels.numbered(labels.checked(y, len(self._X)))
+        self._classes, self._y = validation.numbered_labels(
+            validation.checked_labels(y, len(self._X))
+        )
         low, high = self._X.min(0), self._X.max(0)
         margin = _MARGIN * np.where(high > low, high - low, 1)
         self.ticks = np.linspace(low - margin, high + margin, _POINTS[self.d] // coarseness).T

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,20 +11,18 @@ from matplotlib.ticker import NullLocator
 
 from jaxbag.core.checks import COUNT_OR_FRACTION, is_number
 from jaxbag.plots import style
-
-if TYPE_CHECKING:
-    from jaxbag.study.result import Result
+from jaxbag.plots.protocols import Result
 
 _MOST_TICKS, _LEAST_GAP = 10, 0.06
 
 
-def longest_key(result: "Result") -> str | None:
+def longest_key(result: Result) -> str | None:
     """The grid key with the most values, if any has two."""
     varying = [key for key, values in result.grid.items() if len(values) > 1]
     return max(varying, key=lambda key: len(result.grid[key]), default=None)
 
 
-def parts(result: "Result", but: str | None, most: int) -> list[tuple[str, "Result"]]:
+def parts(result: Result, but: str | None, most: int) -> list[tuple[str, Result]]:
     """The result at each combination of the keys that vary, but one, and what to call it."""
     keys = {key: values for key, values in result.grid.items() if key != but and len(values) > 1}
     if not most:

@@ -5,7 +5,7 @@ import math
 import textwrap
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,17 +14,15 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from jaxbag.core.checks import check_name
-from jaxbag.core.intervals import half_interval
+from jaxbag.numerics.intervals import half_interval
 from jaxbag.plots import grids, style
-
-if TYPE_CHECKING:
-    from jaxbag.study.result import Result
+from jaxbag.plots.protocols import Result
 
 MOST_SERIES, MOST_PANELS, MOST_DIFFERENCES = 18, 24, 60
 _ERROR = "mean test error (%)"
 
 
-def errors(result: "Result", over: str | None = None, *, ax: Axes | None = None) -> Axes:
+def errors(result: Result, over: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Each method's error against a grid key, with 95% Monte Carlo intervals.
 
     Args:
@@ -62,7 +60,7 @@ def errors(result: "Result", over: str | None = None, *, ax: Axes | None = None)
     return ax
 
 
-def curves(result: "Result", *, ax: Axes | None = None) -> Axes:
+def curves(result: Result, *, ax: Axes | None = None) -> Axes:
     """Each method's error against its number of members, with 95% Monte Carlo bands.
 
     A method that is not bagged is a level line.
@@ -93,7 +91,7 @@ def curves(result: "Result", *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def differences(result: "Result", baseline: str | None = None, *, ax: Axes | None = None) -> Axes:
+def differences(result: Result, baseline: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Each method's error less a baseline's, by default the first method's, with 95% intervals.
 
     The thick bar is the Monte Carlo interval. The thin one is that of ``total_se``.
@@ -109,7 +107,7 @@ def differences(result: "Result", baseline: str | None = None, *, ax: Axes | Non
 
 def panels(
     plot: Callable[..., Axes],
-    result: "Result",
+    result: Result,
     over: str | None = None,
     *,
     figure: Figure | None = None,
@@ -163,7 +161,7 @@ def _in_rows(draw: Callable[[Axes], Axes], ax: Axes | None) -> Axes:
     return drawn
 
 
-def _differences(result: "Result", others: list[str], baseline: str, ax: Axes) -> Axes:
+def _differences(result: Result, others: list[str], baseline: str, ax: Axes) -> Axes:
     names, on_fixed_data = [], False
     parts = grids.parts(result, None, MOST_DIFFERENCES // len(others))
     for height, ((title, part), name) in enumerate(itertools.product(parts, others)):
@@ -192,7 +190,7 @@ def _differences(result: "Result", others: list[str], baseline: str, ax: Axes) -
     return ax
 
 
-def _ring(ax: Axes, points: list[tuple[float, float]], result: "Result") -> list[Any]:
+def _ring(ax: Axes, points: list[tuple[float, float]], result: Result) -> list[Any]:
     """Mark the errors of methods that failed in some repetitions. Returns the legend's entry."""
     if not points:
         return []
@@ -202,7 +200,7 @@ def _ring(ax: Axes, points: list[tuple[float, float]], result: "Result") -> list
     return [(*ax.plot(x, 100 * error, **look), f"some fits failed,\n{treatment}")]
 
 
-def _share_failed(failed: int, result: "Result") -> str:
+def _share_failed(failed: int, result: Result) -> str:
     return f"{100 * failed / result.repetitions:.3g}% failed"
 
 
@@ -210,7 +208,7 @@ def _if_lacking(errors: Any) -> str:
     return " (no result)" * bool(np.isnan(errors).all())
 
 
-def _errors_by_method(result: "Result", ax: Axes) -> Axes:
+def _errors_by_method(result: Result, ax: Axes) -> Axes:
     summary = result.summary()
     for number, (error, margin) in enumerate(zip(summary.error, _margin(summary), strict=True)):
         ax.errorbar(100 * error, number, xerr=margin, capsize=3, **style.marker(number))

@@ -12,10 +12,9 @@ from jax import lax
 from jax.scipy.special import ndtr
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from jaxbag.core import splitmix
-from jaxbag.core.arithmetic import SHORT_AXIS, product, stored
-from jaxbag.core.classes import TIE, choose, indicators
-from jaxbag.core.sample import gather
+from jaxbag.numerics import splitmix
+from jaxbag.numerics.arithmetic import SHORT_AXIS, barrier, gather, indicators, product
+from jaxbag.numerics.classes import TIE, choose
 from jaxbag.populations import normal
 
 _FURTHEST, _MARGIN = 1e300, 1e-10
@@ -60,7 +59,7 @@ class Components(NamedTuple):
         noise = normal.quantile(splitmix.fraction(splitmix.bits(keys, 2 + features)))
         means, roots = _of_rows(self.means, component), jnp.asarray(self.roots)
         if roots.ndim == 2:
-            return stored(means + noise * _of_rows(roots, component)).T, y
+            return barrier(means + noise * _of_rows(roots, component)).T, y
 
         def fill(c: Array, spread: Array) -> Array:
             return jnp.where(component == c, product(gather(roots, c), noise), spread)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from jaxbag.core import settings
+from jaxbag.core import checks
 from jaxbag.core.checks import LARGEST_VALUE
-from jaxbag.core.digest import digest_of
 from jaxbag.estimators import validation
-from jaxbag.estimators.labels import MOST_CLASSES
+from jaxbag.estimators.validation import MOST_CLASSES
+from jaxbag.numerics.digest import digest_of
 from jaxbag.populations.components import Components
 
 MOST_NUMBERS = 2**27
@@ -82,8 +82,8 @@ def digest(classes: Any, own: Components) -> str:
 
 
 def _shares(given: Any, count: int, name: str, what: str) -> np.ndarray:
-    given = settings.spelt_out(given, count)
-    settings.check_priors(given, count, name, what)
+    given = checks.spelt_out(given, count)
+    checks.check_priors(given, count, name, what)
     shares = np.ones(count) if given is None else np.asarray(given, float)
     return shares / shares.sum()
 

@@ -12,15 +12,16 @@ import numpy as np
 from scipy.special import logsumexp
 
 from jaxbag.core import checks
-from jaxbag.core.domain import Box
-from jaxbag.core.tiles import power_of_two_below
-from jaxbag.ensemble.dispatch import kernel, on_device
-from jaxbag.ensemble.threads import entered, n_threads, run_all
-from jaxbag.estimators import memory, validation
+from jaxbag.core.sample import Box
+from jaxbag.estimators import validation
+from jaxbag.numerics.tiles import power_of_two_below
 from jaxbag.populations import definition
 from jaxbag.populations.bayes_error import BayesError, closed_form
 from jaxbag.populations.components import Components
 from jaxbag.populations.definition import Gaussian
+from jaxbag.runtime.compilation import kernel, on_device
+from jaxbag.runtime.device import NUMBER, budget_for, default_device, spare_bytes
+from jaxbag.runtime.threads import entered, run_all
 
 MOST_ROWS = 2**40
 _BATCH, _FEW_ROWS = 2**18, 256
@@ -122,7 +123,9 @@ class Mixture:
             risks = np.asarray(_risks(own, address, start + np.arange(size)))[: n - start]
             return np.array([risks.sum(), np.square(risks).sum()])
 
-        first, second = np.sum(list(run_all(sums_from, range(0, n, size), n_threads())), 0) / n
+        first, second = (
+            np.sum(list(run_all(sums_from, range(0, n, size), default_device().threads)), 0) / n
+        )
         return BayesError(float(first), float(np.sqrt(max(second - first**2, 0) / (n - 1))))
 
     def linear_error(self, coef: Any, intercept: Any) -> Any:
@@ -182,7 +185,7 @@ class Mixture:
 
     def _in_batches(self, function: Callable[[Components, Any], Any], n: int, width: int) -> Any:
         """``function`` of the row numbers below n, in batches of two sizes that compile once."""
-        memory.spare(memory.budget(None), memory.NUMBER * n * width, f"{n:,} rows", "Take fewer")
+        spare_bytes(budget_for(None), NUMBER * n * width, f"{n:,} rows", "Take fewer")
         own, size = on_device(self.components), self._batch(n)
 
         def batch_from(start: int) -> tuple[slice, Any]:
@@ -192,7 +195,7 @@ class Mixture:
             )
 
         results = None
-        for where, batch in run_all(batch_from, range(0, n, size), n_threads()):
+        for where, batch in run_all(batch_from, range(0, n, size), default_device().threads):
             results = entered(results, n, where, batch)
         return results
 

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from jaxbag import plots
-from jaxbag.core.intervals import half_interval
+from jaxbag.numerics.intervals import half_interval
 from jaxbag.report.tables import percent
 from jaxbag.study.result import Result
 

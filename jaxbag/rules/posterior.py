@@ -7,16 +7,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxbag.core.arithmetic import slices
 from jaxbag.core.domain import Queries
 from jaxbag.core.protocols import Learner, Model, Rule
+from jaxbag.numerics.arithmetic import slices
 
 
 @dataclass(frozen=True)
 class Posterior(Rule):
     # Where members are all but certain, differences far below the usual tie still mean something.
     tie: ClassVar[float] = 1e-13
-    bears_float32: ClassVar[bool] = True
+    allows_float32: ClassVar[bool] = True
 
     def term(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, "K n"]:
         return jax.nn.softmax(learner.scores(constants, queries.Z), axis=0)
@@ -24,6 +24,8 @@ class Posterior(Rule):
     def log_term(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, "K n"]:
         return jax.nn.log_softmax(learner.scores(constants, queries.Z), axis=0)
 
-    def lead(self, learner: Learner, constants: Model, queries: Queries) -> Float[Array, " n"]:
+    def signed_margin(
+        self, learner: Learner, constants: Model, queries: Queries
+    ) -> Float[Array, " n"]:
         first, second = slices(learner.scores(constants, queries.Z))
         return jnp.tanh((second - first) / 2)

@@ -10,11 +10,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import jaxbag
 from jaxbag.study import code
-from jaxbag.study.engine import Engine, Stretch
-from jaxbag.study.plan import program_of
-from jaxbag.study.records import Piece
+from jaxbag.study.engine import Engine, RepetitionRange
+from jaxbag.study.jobs import program_of
+from jaxbag.study.records import Chunk
+from jaxbag.version import __version__
 
 _MOST_CALLS_A_TASK = 16
 """A call takes tens of milliseconds, and Dask's handling of a task takes several."""
@@ -60,12 +60,14 @@ class Cluster:
             share = repetitions * len(calls) // self._window()
         return [call * min(max(share // call, 1), _MOST_CALLS_A_TASK) for call in calls]
 
-    def compute(self, stretches: Iterable[Stretch]) -> Iterator[tuple[Stretch, list[Piece]]]:
-        """Their pieces, in order, with enough tasks ahead to keep every worker busy."""
+    def compute(
+        self, ranges: Iterable[RepetitionRange]
+    ) -> Iterator[tuple[RepetitionRange, list[Chunk]]]:
+        """Their chunks, in order, with enough tasks ahead to keep every worker busy."""
         pending: deque[Any] = deque()
         with _explained(self._client):
-            for stretch in stretches:
-                task = _compute, self._engine, _release(), *stretch
+            for span in ranges:
+                task = _compute, self._engine, _release(), *span
                 pending.append(self._client.submit(*task, pure=False))
                 while len(pending) > self._window():
                     yield self._result(pending.popleft())
@@ -99,20 +101,20 @@ def _unpack(packed: bytes, release: str) -> Engine:
     return pickle.loads(packed)
 
 
-def _compute(engine: Engine, release: str, *stretch: int) -> tuple[Stretch, list[Piece]]:
+def _compute(engine: Engine, release: str, *span: int) -> tuple[RepetitionRange, list[Chunk]]:
     _check_release(release)
-    job = engine.jobs[stretch[0]]
-    program = job.shape.program
+    job = engine.jobs[span[0]]
+    program = job.shape.method.program
     if code.UNKNOWN not in program and program_of(job, engine.programs) != program:
         raise ValueError(
             "A Dask worker has other code for your learner or rule than this process, or another "
             "release of JAX. Install the same on both, and restart the workers."
         )
-    return Stretch(*stretch), engine.compute(Stretch(*stretch))
+    return RepetitionRange(*span), engine.compute(RepetitionRange(*span))
 
 
 def _release() -> str:
-    return f"{jaxbag.__version__} ({code.SOURCE[:8]})"
+    return f"{__version__} ({code.SOURCE[:8]})"
 
 
 def _check_release(release: str) -> None:

@@ -10,15 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-import jaxbag
 from jaxbag.core.checks import is_ours
-from jaxbag.core.domain import bounding_box, has_inner_values
-from jaxbag.core.protocols import HasEndings, HasSubsets, Learner, Rule
-from jaxbag.core.sample import sample_for
-from jaxbag.ensemble.combine import Committee, Ensemble
-from jaxbag.ensemble.dispatch import engine_settings
-from jaxbag.ensemble.fit import fit_whole
+from jaxbag.core.protocols import HasEndings, HasSubsets, Learner, Mode, Rule
+from jaxbag.ensemble.combine import Aggregator
+from jaxbag.ensemble.traced import fit_ensemble
+from jaxbag.runtime.compilation import engine_settings
+from jaxbag.runtime.device import Device
 from jaxbag.study.source import Dimensions
+from jaxbag.version import __version__
 
 UNKNOWN = "unknown:"
 """It starts the digest of a program that calls back to Python, which equals no other."""
@@ -26,7 +25,7 @@ _WITHOUT_NUMBERS = {"cli", "files", "plots", "reference", "report"}
 
 
 def _source_digest() -> str:
-    root, digest = Path(jaxbag.__file__).parent, hashlib.sha256(jaxbag.__version__.encode())
+    root, digest = Path(__file__).parents[1], hashlib.sha256(__version__.encode())
     for parts in sorted(path.relative_to(root).parts for path in root.rglob("*.py")):
         if parts[0] not in _WITHOUT_NUMBERS:
             digest.update(root.joinpath(*parts).read_bytes().replace(b"\r\n", b"\n"))
@@ -60,10 +59,11 @@ def _program(learner: Learner, rule: Rule, n: int, d: int, n_classes: int) -> st
     """One fit and its use, in JAX's portable text."""
 
     def fit_and_classify(learner: Learner, X: Any, y: Any) -> Any:
-        sample, bounds = sample_for(learner, X, y, n_classes), bounding_box(X)
-        models = fit_whole(learner, sample, careful=True)
-        ensemble = Ensemble(learner, models, sample.origin, bounds, has_inner_values(X, bounds))
-        results = [models, Committee(rule, ensemble).choices(ensemble.queries(X, bounds))]
+        ensemble = fit_ensemble(
+            learner, X, y, jnp.ones(n), n_classes, None, (Mode.STABLE,), Device()
+        )
+        models, queries = ensemble.models, ensemble.queries(X, ensemble.bounds)
+        results = [models, Aggregator(rule, ensemble).choices(queries)]
         if isinstance(learner, HasSubsets):
             results.append(jax.vmap(lambda one: learner.embed(one, jnp.arange(d), d + 1))(models))
         if isinstance(learner, HasEndings):

@@ -1,4 +1,4 @@
-"""Computing stretches of a job's repetitions in this process, on all of its devices."""
+"""Computing ranges of a job's repetitions in this process, on all of its devices."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,22 +9,22 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxbag.core.protocols import Mode
 from jaxbag.core.status import Status
-from jaxbag.core.tiles import round_up
-from jaxbag.ensemble import sizes
-from jaxbag.ensemble.blas import one_thread_a_call
-from jaxbag.ensemble.dispatch import on_device
-from jaxbag.estimators.failures import far_groups_error
+from jaxbag.ensemble.failures import far_groups_error
+from jaxbag.ensemble.refit import modes_to_retry
+from jaxbag.numerics.tiles import round_up
+from jaxbag.runtime.compilation import on_device
+from jaxbag.runtime.device import default_device
+from jaxbag.runtime.threads import one_thread_a_call
 from jaxbag.study.code import Programs
+from jaxbag.study.jobs import Job, in_blocks, task_of
 from jaxbag.study.kernel import Inputs, Shape, run_block
 from jaxbag.study.limits import LARGEST_BLOCK
-from jaxbag.study.plan import Job, in_blocks, task_of
-from jaxbag.study.records import Piece
-
-_MOSTLY = 0.9
+from jaxbag.study.records import Chunk
 
 
-class Stretch(NamedTuple):
+class RepetitionRange(NamedTuple):
     job: int
     start: int
     stop: int
@@ -47,9 +47,9 @@ class Engine:
             return [self._mesh.size * shape.block for shape in self._shapes]
         return [min(shape.block, max(round_up(most, shape.tile), 1)) for shape in self._shapes]
 
-    def compute(self, stretch: Stretch) -> list[Piece]:
-        """A piece for each of the job's rules."""
-        index, start, stop = stretch
+    def compute(self, span: RepetitionRange) -> list[Chunk]:
+        """A chunk for each of the job's rules."""
+        index, start, stop = span
         mesh = None if self.jobs[index].constant else self._mesh
         step = self._shapes[index].block * (1 if mesh is None else mesh.size)
         with one_thread_a_call():
@@ -57,27 +57,30 @@ class Engine:
                 self._call(index, mesh, first, min(first + step, stop))
                 for first in range(start, stop, step)
             ]
-        return [Piece.joining(pieces) for pieces in zip(*calls, strict=True)]
+        return [Chunk.joining(chunks) for chunks in zip(*calls, strict=True)]
 
-    def _call(self, index: int, mesh: Mesh | None, start: int, stop: int) -> list[Piece]:
+    def _call(self, index: int, mesh: Mesh | None, start: int, stop: int) -> list[Chunk]:
         shape = self._shapes[index]
         starts = start + shape.block * np.arange(1 if mesh is None else mesh.size)
         arguments = self._inputs(index, mesh), np.uint64(self._seed), starts, stop
         errors, by_rule, shared = jax.device_get(run_block(shape, mesh, *arguments))
-        if shared["statuses"][:, Status.UNSURE].any() and not shape.refit:
-            self._shapes[index] = _more_careful(self.jobs[index], shape, shared["statuses"].sum(0))
+        job, statuses, tried = self.jobs[index], shared["statuses"].sum(0), shape.method.modes
+        if statuses[Status.NEEDS_REFIT] and Mode.STABLE not in tried:
+            left = statuses[Status.NEEDS_REFIT] / statuses.sum()
+            modes = modes_to_retry(job.inputs.settings.learner, task_of(job), tried, left)
+            self._shapes[index] = replace(shape, method=replace(shape.method, modes=modes))
             return self._call(index, mesh, start, stop)
-        if shared["statuses"][:, Status.CLASSES_TOO_FAR].any():
+        if statuses[Status.CLASSES_TOO_FAR]:
             raise far_groups_error()
 
         by_rule, shared = jax.tree.map(lambda sums: sums.sum(0, sums.dtype), (by_rule, shared))
         return [
-            Piece(
+            Chunk(
                 start,
                 np.concatenate(errors[:, rule])[: stop - start],
                 {name: sums[rule] for name, sums in by_rule.items()} | shared,
             )
-            for rule in range(len(shape.rules))
+            for rule in range(len(shape.method.rules))
         ]
 
     def _inputs(self, index: int, mesh: Mesh | None) -> Inputs:
@@ -93,7 +96,7 @@ class Engine:
 
     @cached_property
     def _shapes(self) -> list[Shape]:
-        return [in_blocks(job, self._block_size) for job in self.jobs]
+        return [in_blocks(job, self._block_size, default_device()) for job in self.jobs]
 
     @cached_property
     def _mesh(self) -> Mesh | None:
@@ -103,14 +106,3 @@ class Engine:
             return None
         devices = jax.local_devices(backend=chosen)
         return Mesh(np.array(devices), ("blocks",)) if len(devices) > 1 else None
-
-
-def _more_careful(job: Job, shape: Shape, statuses: np.ndarray) -> Shape:
-    """The shape to try once members have come back ``UNSURE``."""
-    hopeless = statuses[Status.UNSURE] > _MOSTLY * statuses.sum()
-    task = task_of(job)
-    # That pass is in float64, so in float32 a result would depend on when it was taken up.
-    suits = sizes.suits_collinear(job.inputs.learner, task) and not task.layout.narrow
-    if hopeless and suits and not shape.collinear:
-        return replace(shape, collinear=True)
-    return replace(shape, refit=True)

@@ -12,14 +12,17 @@ from sklearn.base import clone
 
 from jaxbag.core.checks import check_name
 from jaxbag.core.linear import LinearLearner
-from jaxbag.core.protocols import HasLinearLead, HasLines
-from jaxbag.estimators import memory, planning
-from jaxbag.estimators.bagging import Bagging, Recipe
-from jaxbag.estimators.base import SingleEstimator, checked_learner, refuse_own_methods
-from jaxbag.estimators.validation import TrainingSet
+from jaxbag.core.protocols import HasLinearMargin, HasLines
+from jaxbag.core.sample import TrainingSet
+from jaxbag.ensemble.members import plan_bag
+from jaxbag.estimators.bagging import Bagging
+from jaxbag.estimators.base import SingleEstimator
+from jaxbag.estimators.recipe import Recipe, checked_learner, refuse_own_methods
 from jaxbag.rules import rule_for
 from jaxbag.rules.average import Average
 from jaxbag.rules.distance import Distance
+from jaxbag.runtime.device import budget_for, default_device
+from jaxbag.runtime.plan.fitting import plan_single
 from jaxbag.study.cells import Grid, cells, shown
 from jaxbag.study.designs.base import Design
 
@@ -173,13 +176,15 @@ def fingerprint(settings: Any) -> Hashable:
 
 def _recipe(method: Method, data: TrainingSet) -> Recipe:
     refuse_own_methods(method, "a study")
-    budget = memory.budget(method.max_memory)
+    budget = budget_for(method.max_memory)
     if isinstance(method, Bagging):
         bagged = method.recipe(data)
-        planning.plan_members(bagged.learner, data, bagged.n_members, bagged.scheme, False, budget)
+        plan_bag(
+            bagged.learner, data, bagged.scheme, bagged.n_members, False, budget, default_device()
+        )
         return bagged
     learner = checked_learner(method, data)
-    planning.plan_single(learner, data, budget)
+    plan_single(learner, data, budget)
     return Recipe(learner, 1, None, rule_for(learner, "vote"), None)
 
 
@@ -193,7 +198,7 @@ def _linear(recipe: Recipe, method: Method) -> Recipe:
         return recipe._replace(rule=Average())
     elif by_distance and domain is not None:
         fault = "the rule 'distance' with a domain"
-    elif not isinstance(rule, HasLinearLead):
+    elif not isinstance(rule, HasLinearMargin):
         fault = f"the rule {getattr(method, 'rule', None)!r}"
     else:
         return recipe

@@ -1,8 +1,7 @@
-"""A block of repetitions as one compiled call: draw, fit, combine by each rule, count errors."""
+"""A block of repetitions as one compiled call, which fuses a design, a method and a measure."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,19 +10,12 @@ from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import stored
-from jaxbag.core.classes import choose, indicators
-from jaxbag.core.domain import Box, bounding_box, has_inner_values
-from jaxbag.core.precision import FLOAT64
-from jaxbag.core.protocols import HasEndings, Learner, Rule
-from jaxbag.core.sample import sample_for
+from jaxbag.core.protocols import HasEndings
 from jaxbag.core.status import Ending, Status
-from jaxbag.core.tiles import joined, map_tiles
-from jaxbag.ensemble import fit
-from jaxbag.ensemble.combine import Committee, Ensemble
-from jaxbag.ensemble.dispatch import kernel
-from jaxbag.ensemble.resample import Scheme, draw, fill_urn
-from jaxbag.study import scoring
+from jaxbag.numerics.tiles import joined, map_tiles, tiled
+from jaxbag.runtime.compilation import kernel
+from jaxbag.study.measures import Measure
+from jaxbag.study.methods import Compiled, Settings
 from jaxbag.study.records import FAILED, GROUPS, SCORED_FAILURE
 from jaxbag.study.source import Address, Dimensions
 
@@ -33,10 +25,8 @@ class Shape:
     """Everything about a block that is fixed at compilation."""
 
     dimensions: Dimensions
-    n_members: int
-    rules: tuple[Rule, ...]
-    data_domains: tuple[bool, ...]
-    """For each rule, whether its domain is the training set's box."""
+    method: Compiled
+    measure: Measure
     curves: bool
     by_row: bool
     """Whether to count the errors of each test row too."""
@@ -44,25 +34,16 @@ class Shape:
     """At how many fixed rows of a population to count the classes chosen."""
     omits_failures: bool = False
     """Whether a fit with no usable member is left out, and not scored by its fallback."""
-    program: str = ""
-    """A digest of any learner or rule of the user's, so that mending one compiles anew."""
     block: int = 1
     tile: int = 1
     """How many repetitions are batched together."""
-    collinear: bool = False
-    """Whether the features have proved collinear, so that the plain shortcut is of no use."""
-    refit: bool = False
-    """Whether to compile the careful fit too. Most studies never need it."""
 
 
 class Inputs(NamedTuple):
     """What may change between the calls of one compilation."""
 
     source: Any
-    learner: Learner
-    boxes: tuple[Box | None, ...]
-    scheme: Scheme | None
-    """With an m for each fold. Without one, a single model is fitted to the training set."""
+    settings: Settings
 
 
 class Block(NamedTuple):
@@ -70,7 +51,7 @@ class Block(NamedTuple):
     """(rules, R, folds): misclassified test rows, an exact error, or a code for a failure."""
     by_rule: dict[str, Array]
     shared: dict[str, Array]
-    """The sums of a ``Record``. If any status is ``UNSURE``, run again with ``refit``."""
+    """The sums of a ``Record``. If any status is ``NEEDS_REFIT``, run again in further modes."""
 
 
 class _Outcome(NamedTuple):
@@ -124,7 +105,7 @@ def _block(shape: Shape, start: Array, inputs: Inputs, seed: Array, stop: Array)
         lambda fold: of_fold(fold[0]), jnp.arange(shape.dimensions.folds), largest=1
     )
     errors, members = outcomes.errors[..., -1], outcomes.members[..., -1]
-    by_rule = {"failed_members": ((shape.n_members - members) * wanted[:, None]).sum((0, 1))}
+    by_rule = {"failed_members": ((shape.method.n_members - members) * wanted[:, None]).sum((0, 1))}
     shared = {"statuses": _tally(outcomes.statuses, wanted, Status)}
     counted = is_scored(outcomes.members).all(0) & wanted[:, None, None]
     if outcomes.endings is not None:
@@ -149,55 +130,19 @@ def _repeat(
     shape: Shape, inputs: Inputs, address: Address, probes: Array | None
 ) -> tuple[_Outcome, list[Float[Array, " n_test"]]]:
     """One training set's outcome, and for each rule the test rows that it got wrong."""
-    source, learner, n_test = inputs.source, inputs.learner, shape.dimensions.n_test
-    ensemble, class_sizes = _fit(shape, inputs, address)
-    present = None if source.size(address.fold) is None else class_sizes > 0
-    fallback = choose(class_sizes[:, None], tie=0.0)[0]
-    judges = [
-        scoring.Judge(
-            rule, Committee(rule, ensemble, present), ensemble.bounds if own else box, fallback
-        )
-        for rule, own, box in zip(shape.rules, shape.data_domains, inputs.boxes, strict=True)
-    ]
-    if n_test:
-        test = partial(source.test, address)
-        errors, wrong = scoring.count_errors(ensemble, judges, test, n_test, shape.curves)
-    else:
-        exact = partial(scoring.exact_errors, population=source.components, curves=shape.curves)
-        errors, wrong = jnp.stack([exact(ensemble, judge) for judge in judges]), []
+    learner, source = inputs.settings.learner, inputs.source
+    scorers = shape.method.fit(inputs.settings, source, address, shape.dimensions)
+    errors, wrong = shape.measure(scorers, source, address)
 
-    count = jnp.cumsum if shape.curves else jnp.sum
-    members = jnp.stack([count(judge.committee.admitted).reshape(-1) for judge in judges])
+    ensemble, count = scorers[0].ensemble, jnp.cumsum if shape.curves else jnp.sum
+    members = jnp.stack([count(scorer.aggregator.admitted).reshape(-1) for scorer in scorers])
     statuses, endings, choices = ensemble.models.status, None, None
     if isinstance(learner, HasEndings):
         endings = jnp.where(statuses == Status.OK, learner.endings(ensemble.models), -1)
     if probes is not None:
-        choices = jnp.stack([scoring.choices(ensemble, judge, probes) for judge in judges])
+        tile = ensemble.scoring().rows_a_tile
+        choices = jnp.stack([tiled(one.choices, probes, tile) for one in scorers], dtype=jnp.int16)
     return _Outcome(errors, members, statuses, endings, choices), wrong
-
-
-def _fit(shape: Shape, inputs: Inputs, address: Address) -> tuple[Ensemble, Float[Array, " K"]]:
-    """The members, and the rows of each class in their training set."""
-    (n, d, K, _, _), (source, learner, _, scheme) = shape.dimensions, inputs
-    (X, y, _), size = source.training(address, n), source.size(address.fold)
-    sample = sample_for(learner, X, y, K, size)
-    if scheme is None:
-        models = fit.fit_whole(learner, sample, careful=False)
-        if shape.refit:
-            models = fit.refit_whole(learner, sample, models)
-    else:
-        scheme = replace(scheme, m=scheme.m[address.fold])
-        urn = fill_urn(y, K, scheme.stratify, size=size)
-        resamples = draw(scheme, urn, d, address.seed, address.counter, jnp.arange(shape.n_members))
-        layout = replace(scheme.layout, collinear=shape.collinear)
-        models = fit.attempt(learner, sample, resamples, layout)
-        if shape.refit:
-            models = fit.refit_unsure(learner, sample, resamples, layout, models)
-    models = stored(models)
-    precision = FLOAT64 if scheme is None else scheme.layout.precision
-    bounds = bounding_box(X)
-    ensemble = Ensemble(learner, models, sample.origin, bounds, has_inner_values(X, bounds))
-    return ensemble._replace(precision=precision), (indicators(y, K) * sample.weights).sum(1)
 
 
 def _tally(

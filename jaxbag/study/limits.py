@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from jaxbag.study.designs.holdout import Holdout
 from jaxbag.study.grid import Entry
 from jaxbag.study.records import GROUPS
 
@@ -29,7 +28,7 @@ def check(entries: Sequence[Entry], probes: int) -> None:
             "Lower n_estimators or max_samples."
         )
     tallies = sum(
-        design.dimensions.n_test * isinstance(design, Holdout)
+        design.dimensions.n_test * (design.fixed == "test rows")
         + (GROUPS + 2) * design.dimensions.n_classes * probes
         for design, _, _ in entries
     )

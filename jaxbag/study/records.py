@@ -1,5 +1,6 @@
 """What one method did in one cell, put together from runs of consecutive repetitions."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -15,6 +16,7 @@ GROUPS = 10
 """Repetitions fall into groups by their last digit, for the jackknife."""
 
 Sums = dict[str, np.ndarray]
+Fixed = Literal["test rows", "folded rows"] | None
 
 
 def scored(recorded: Any) -> Any:
@@ -28,13 +30,15 @@ class Scale(NamedTuple):
     n_test: int | None
     """The rows classified in one repetition. None where errors are exact probabilities."""
     folds: int = 1
-    fixed: Literal["test rows", "folded rows"] | None = None
+    fixed: Fixed = None
     """The data that no number of repetitions renews."""
     bayes_error: float | None = None
     bayes_mcse: float | None = None
+    fold_sizes: Sequence[int] | None = None
+    """The test rows of each fold, where there are several."""
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
     """Consecutive repetitions of one record."""
 
     start: int
@@ -48,10 +52,10 @@ class Piece(NamedTuple):
         return self.start + len(self.errors)
 
     @staticmethod
-    def joining(pieces: Sequence["Piece"]) -> "Piece":
-        """Pieces that follow each other, as one."""
-        errors = np.concatenate([piece.errors for piece in pieces])
-        return Piece(pieces[0].start, errors, added(piece.sums for piece in pieces))
+    def joining(chunks: Sequence["Chunk"]) -> "Chunk":
+        """Chunks that follow each other, as one."""
+        errors = np.concatenate([chunk.errors for chunk in chunks])
+        return Chunk(chunks[0].start, errors, added(chunk.sums for chunk in chunks))
 
 
 class Record:
@@ -70,12 +74,12 @@ class Record:
         if more:
             self._errors = np.pad(self._errors, [(0, more), (0, 0)], constant_values=MISSING)
 
-    def enter(self, piece: Piece) -> bool:
-        """Take the piece, if there is room for it and all of it is new."""
-        room = self._errors[piece.start : piece.stop]
-        new = len(room) == len(piece.errors) and bool((room[:, 0] == MISSING).all())
+    def enter(self, chunk: Chunk) -> bool:
+        """Take the chunk, if there is room for it and all of it is new."""
+        room = self._errors[chunk.start : chunk.stop]
+        new = len(room) == len(chunk.errors) and bool((room[:, 0] == MISSING).all())
         if new:
-            room[:], self._sums = piece.errors, added([self._sums, piece.sums])
+            room[:], self._sums = chunk.errors, added([self._sums, chunk.sums])
         return new
 
     def missing(self) -> np.ndarray:
@@ -108,10 +112,10 @@ class Record:
         other._errors[self.missing()] = 0
         return other
 
-    def first_difference(self, piece: Piece) -> int | None:
-        """The first repetition at which the piece has other errors than this record."""
-        same = _agree(self._errors[piece.start : piece.stop], piece.errors).all(1)
-        return None if same.all() else piece.start + int(same.argmin())
+    def first_difference(self, chunk: Chunk) -> int | None:
+        """The first repetition at which the chunk has other errors than this record."""
+        same = _agree(self._errors[chunk.start : chunk.stop], chunk.errors).all(1)
+        return None if same.all() else chunk.start + int(same.argmin())
 
     def has_same_sums(self, other: "Record") -> bool:
         return all(_agree(own, other._sums.get(name, 0)).all() for name, own in self._sums.items())
@@ -131,12 +135,11 @@ class Record:
         endings = self.sum("endings")
         return np.zeros(len(Ending), int) if endings is None else endings
 
-    def causes(self) -> list[Status]:
-        """The statuses of the members left out. Those that are ``OK`` lacked a class."""
-        if (statuses := self.sum("statuses")) is None:
-            return []
-        failed = [status for status in Status if status and statuses[status]]
-        return failed + [Status.OK] * bool(self.failed_members > statuses[1:].sum())
+    def causes(self) -> Counter[int]:
+        """How many members left out had each status. Those that are ``OK`` lacked a class."""
+        statuses = self.sum("statuses")
+        failed = Counter({} if statuses is None else dict(enumerate(statuses[1:].tolist(), 1)))
+        return failed + Counter({int(Status.OK): self.failed_members - failed.total()})
 
 
 def _agree(first: np.ndarray, second: Any) -> np.ndarray:

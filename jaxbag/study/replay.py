@@ -9,17 +9,18 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from jaxbag.core import splitmix
 from jaxbag.core.protocols import Rule
-from jaxbag.ensemble.combine import Committee, Ensemble
-from jaxbag.ensemble.dispatch import kernel
-from jaxbag.estimators import labels
+from jaxbag.ensemble.combine import Aggregator, Ensemble
+from jaxbag.estimators import validation
 from jaxbag.estimators.bagging import Bagging
 from jaxbag.estimators.lda import LDA
-from jaxbag.study import scoring
+from jaxbag.numerics import splitmix
+from jaxbag.runtime.compilation import kernel
 from jaxbag.study.designs.base import Design
 from jaxbag.study.grid import Entry, Method
-from jaxbag.study.source import PADDING, Address, Dimensions, Rows
+from jaxbag.study.measures import ExactError
+from jaxbag.study.methods import Scorer
+from jaxbag.study.source import PADDING, Address, Dimensions, LabelledRows
 
 
 class Split(NamedTuple):
@@ -87,7 +88,7 @@ def _predictions(split: Split, name: str) -> Any:
 
 
 def _commonest(y: np.ndarray) -> Any:
-    classes, numbers = labels.numbered(y)
+    classes, numbers = validation.numbered_labels(y)
     return classes[np.bincount(numbers).argmax()]
 
 
@@ -105,7 +106,7 @@ def _split(design: Design, entries: Mapping[str, Entry], address: Address) -> Sp
     return Split(X, y, X_test, y_test, rows, test_rows, estimators, failures)
 
 
-def _as_given(design: Design, padded: Rows, real: Any) -> tuple[Any, np.ndarray, Any]:
+def _as_given(design: Design, padded: LabelledRows, real: Any) -> tuple[Any, np.ndarray, Any]:
     X, y, numbers = jax.tree.map(lambda values: np.array(values[real]), padded)
     named = design.columns is not None
     return pd.DataFrame(X, columns=design.columns) if named else X, design.classes[y], numbers
@@ -131,12 +132,14 @@ def _allow_fewer_classes(estimator: Any, design: Design) -> None:
 
 
 @kernel("dimensions")
-def _data(dimensions: Dimensions, source: Any, address: Address) -> tuple[Rows, Rows]:
+def _data(
+    dimensions: Dimensions, source: Any, address: Address
+) -> tuple[LabelledRows, LabelledRows]:
     test = source.test(address, jnp.arange(dimensions.n_test))
     return source.training(address, dimensions.n), test
 
 
 @kernel("rule")
 def _exact_error(rule: Rule, ensemble: Ensemble, source: Any) -> Any:
-    judge = scoring.Judge(rule, Committee(rule, ensemble), None, fallback=0)
-    return scoring.exact_errors(ensemble, judge, source.components, curves=False)[0]
+    scorer = Scorer(Aggregator(rule, ensemble), None, fallback=0)
+    return ExactError(curves=False)([scorer], source, Address(0, 0, 0)).values[0, 0]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbag.core.checks import check_name
-from jaxbag.estimators.failures import cause
+from jaxbag.ensemble.failures import cause
 from jaxbag.study import decomposition, uncertainty
 from jaxbag.study.cells import Grid, cells, positions
 from jaxbag.study.records import MISSING, Record, Scale

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from jaxbag.ensemble.blas import one_thread_a_call
-from jaxbag.ensemble.threads import in_threads, n_threads
+from jaxbag.runtime.device import default_device
+from jaxbag.runtime.threads import in_threads, one_thread_a_call
 from jaxbag.study.cluster import Cluster
-from jaxbag.study.engine import Engine, Stretch
-from jaxbag.study.records import Piece, Record
+from jaxbag.study.engine import Engine, RepetitionRange
+from jaxbag.study.records import Chunk, Record
 
 _JOBS_ABREAST = 32
 """So many jobs advance together, which makes an unfinished study worth a look. With more, their
@@ -26,26 +26,30 @@ _CALLS_A_THREAD = 4
 def fill(
     records: Mapping[int, Record],
     engine: Engine,
-    keep: Callable[[dict[int, Piece]], None] | None,
+    keep: Callable[[dict[int, Chunk]], None] | None,
     client: Any,
     progress: bool,
     title: str | None = None,
 ) -> None:
-    """Run the engine's jobs, here or on a Dask cluster, and ``keep`` each record's new pieces."""
+    """Run the engine's jobs, here or on a Dask cluster, and ``keep`` each record's new chunks."""
     jobs = engine.jobs
-    gaps = [_gaps([records[position] for position in job.columns]) for job in jobs]
+    missing = [_missing_ranges([records[position] for position in job.columns]) for job in jobs]
     total = sum(
         stop - start
-        for job, own in zip(jobs, gaps, strict=True)
+        for job, own in zip(jobs, missing, strict=True)
         for start, stop in own * (not job.constant)
     )
     outcomes: Any
     if client is None:
-        stretches = _stretches(gaps, engine.calls(-(-total // (_CALLS_A_THREAD * n_threads()))))
-        outcomes = in_threads(lambda one: (one, engine.compute(one)), stretches, n_threads())
+        ranges = _ranges(
+            missing, engine.calls(-(-total // (_CALLS_A_THREAD * default_device().threads)))
+        )
+        outcomes = in_threads(
+            lambda one: (one, engine.compute(one)), ranges, default_device().threads
+        )
     else:
         cluster = Cluster(client, engine)
-        outcomes = cluster.compute(_stretches(gaps, cluster.task_lengths(total // len(jobs))))
+        outcomes = cluster.compute(_ranges(missing, cluster.task_lengths(total // len(jobs))))
 
     hidden = not (progress and _is_watched())
     with (
@@ -55,8 +59,8 @@ def fill(
             desc=title, total=total, unit=" repetitions", leave=False, delay=0.5, disable=hidden
         ) as bar,
     ):
-        for (index, start, stop), pieces in outcomes:
-            own = {position: pieces[column] for position, column in jobs[index].columns.items()}
+        for (index, start, stop), chunks in outcomes:
+            own = {position: chunks[column] for position, column in jobs[index].columns.items()}
             new = {position: one for position, one in own.items() if records[position].enter(one)}
             if keep is not None:
                 keep(new)
@@ -69,22 +73,22 @@ def _is_watched() -> bool:
     return in_notebook or (sys.stderr is not None and sys.stderr.isatty())
 
 
-def _gaps(records: Sequence[Record]) -> list[tuple[int, int]]:
+def _missing_ranges(records: Sequence[Record]) -> list[tuple[int, int]]:
     """Ranges that some record lacks, cut so that each record has all of one or none of it."""
     missing = [record.missing() for record in records]
     changes = (np.flatnonzero(np.diff(own)) + 1 for own in missing)
     ends = np.unique(np.concatenate([[0, len(missing[0])], *changes])).tolist()
-    return [gap for gap in itertools.pairwise(ends) if any(own[gap[0]] for own in missing)]
+    return [span for span in itertools.pairwise(ends) if any(own[span[0]] for own in missing)]
 
 
-def _stretches(
-    gaps: Sequence[Iterable[tuple[int, int]]], lengths: Sequence[int]
-) -> Iterator[Stretch]:
-    def of_job(job: int) -> Iterator[Stretch]:
-        for start, stop in gaps[job]:
+def _ranges(
+    missing: Sequence[Iterable[tuple[int, int]]], lengths: Sequence[int]
+) -> Iterator[RepetitionRange]:
+    def of_job(job: int) -> Iterator[RepetitionRange]:
+        for start, stop in missing[job]:
             for first in range(start, stop, lengths[job]):
-                yield Stretch(job, first, min(first + lengths[job], stop))
+                yield RepetitionRange(job, first, min(first + lengths[job], stop))
 
-    for first in range(0, len(gaps), _JOBS_ABREAST):
-        abreast = range(len(gaps))[first : first + _JOBS_ABREAST]
-        yield from heapq.merge(*map(of_job, abreast), key=lambda stretch: stretch.start)
+    for first in range(0, len(missing), _JOBS_ABREAST):
+        abreast = range(len(missing))[first : first + _JOBS_ABREAST]
+        yield from heapq.merge(*map(of_job, abreast), key=lambda span: span.start)

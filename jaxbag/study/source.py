@@ -33,7 +33,7 @@ class Address(NamedTuple):
         return self.repetition + self.fold * _FOLDS_APART
 
 
-class Rows(NamedTuple):
+class LabelledRows(NamedTuple):
     X: Float[Array, "n d"]
     y: Int[Array, " n"]
     numbers: Int[Array, " n"] | None = None
@@ -46,10 +46,10 @@ class Source(Protocol):
     def size(self, fold: Array) -> Array | None:
         """The rows in a training set. None stands for the user's own set, as it is."""
 
-    def training(self, address: Address, n: int) -> Rows:
+    def training(self, address: Address, n: int) -> LabelledRows:
         """The training set, with its rows repeated as far as needed to make n."""
 
-    def test(self, address: Address, positions: Int[Array, " n"]) -> Rows:
+    def test(self, address: Address, positions: Int[Array, " n"]) -> LabelledRows:
         """Some of the test rows. Those past the end have the class ``PADDING``."""
 
 
@@ -58,7 +58,7 @@ def repeating(size: Array, n: int) -> Int[Array, " n"]:
     return jnp.arange(n) % size
 
 
-def rows_of(X: Any, y: Any, numbers: Int[Array, " n"], real: Any = True) -> Rows:
+def rows_of(X: Any, y: Any, numbers: Int[Array, " n"], real: Any = True) -> LabelledRows:
     """Rows of the user's data."""
     X, y = (jnp.asarray(values).at[numbers].get(mode="clip") for values in (X, y))
-    return Rows(X, jnp.where(real, y, PADDING), numbers)
+    return LabelledRows(X, jnp.where(real, y, PADDING), numbers)

@@ -10,15 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from jaxbag.core import checks, settings
+from jaxbag.core import checks
 from jaxbag.study import cells, cluster, limits, runner
 from jaxbag.study import grid as grids
 from jaxbag.study.designs.base import Design
-from jaxbag.study.designs.simulation import Simulation
 from jaxbag.study.engine import Engine
-from jaxbag.study.failures import warn_of_failures
+from jaxbag.study.failures import report_on_study
 from jaxbag.study.grid import Entry
-from jaxbag.study.plan import Recording, plan
+from jaxbag.study.jobs import Recording, plan
 from jaxbag.study.records import Record, Scale
 from jaxbag.study.replay import Replay
 from jaxbag.study.result import Result
@@ -134,7 +133,7 @@ class Study:
                 stored = writer.definition if writer else None
                 result = Result(cells.shown(self.grid), list(self.methods), records, stored)
                 repetitions = self._next_stage(result, limits.most_repetitions(entries))
-        warn_of_failures(list(self.methods), entries, records)
+        report_on_study(list(self.methods), entries, records)
         return result
 
     def replay(self, repetition: int, **cell: Any) -> Replay:
@@ -164,7 +163,7 @@ class Study:
         checks.check_integer("repetitions", self.repetitions, 1, most)
         checks.check_integer("max_repetitions", self.max_repetitions, 1, limits.MOST_ERRORS)
         if self.target_mcse is not None:
-            settings.check_number("target_mcse", self.target_mcse, 1e-12, 1)
+            checks.check_number("target_mcse", self.target_mcse, 1e-12, 1)
         return entries
 
     def _recording(self) -> Recording:
@@ -175,7 +174,7 @@ class Study:
             probes = _PROBES * bool(self.bias_variance)
         else:
             probes = checks.check_integer("bias_variance", self.bias_variance, 100, 1_000_000)
-        if probes and not isinstance(self.data, Simulation):
+        if probes and not self.data.knows_posteriors:
             raise ValueError("bias_variance needs a Simulation, whose posteriors are known.")
         return probes
 

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbag.core.intervals import half_interval
-from jaxbag.study.designs.cross_validation import fold_size
+from jaxbag.numerics.intervals import half_interval
 from jaxbag.study.records import Record, Scale
 
 ALLOWS_FOR = {
@@ -69,7 +68,7 @@ def _nadeau_bengio(counts: np.ndarray, scale: Scale) -> tuple[float, float]:
     From Nadeau and Bengio, "Inference for the generalization error" (2003). Folds of one row
     come again in every repetition, so with those J counts only one repetition's.
     """
-    rates = counts / fold_size(scale.n_test or 0, scale.folds, np.arange(scale.folds))
+    rates = counts / np.array(scale.fold_sizes)
     count, variance = rates.size, _variance(rates)
     if 2 * scale.folds > (scale.n_test or 0):
         count, variance = scale.folds, rates.var(1, ddof=1).mean()

@@ -14,20 +14,20 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core import settings
-from jaxbag.core.arithmetic import reciprocal, stored, total
+from jaxbag.core import checks
 from jaxbag.core.checks import is_number
-from jaxbag.core.costs import Costs, Task
 from jaxbag.core.domain import FAR
 from jaxbag.core.linear import LinearLearner, Lines
-from jaxbag.core.moments import is_sparse
+from jaxbag.core.protocols import Costs, Task
 from jaxbag.core.sample import Layout, Resample, Sample, among_all
-from jaxbag.core.spread import for_distances, in_two_passes, pooled_status
 from jaxbag.core.status import Status
-from jaxbag.core.tiles import most_anywhere
+from jaxbag.covariance.moments import is_sparse
+from jaxbag.covariance.spread import for_distances, in_two_passes, pooled_status
 from jaxbag.learners.logistic import lbfgs, likelihood, newton, rotation, solving, spreads
 from jaxbag.learners.logistic.descent import Penalty
 from jaxbag.learners.logistic.likelihood import Likelihood, n_lines
+from jaxbag.numerics.arithmetic import barrier, reciprocal, total
+from jaxbag.numerics.tiles import most_anywhere
 
 LARGEST_PENALTY = 1e100
 
@@ -62,12 +62,12 @@ class LogisticRegression(LinearLearner):
 
     def check(self, n_classes: int) -> None:
         for name, value in self._penalty._asdict().items():
-            settings.check_number(name, 0 if value is None else value, 0, LARGEST_PENALTY)
+            checks.check_number(name, 0 if value is None else value, 0, LARGEST_PENALTY)
 
     def fit(self, sample: Sample) -> LogisticModel:
         # The value nearest the mean, unlike the mean itself, stays with the bulk beside an outlier.
         X, present = sample.X, sample.weights[:, None] > 0
-        mean = stored(sample.weights @ X * reciprocal(sample.weights.sum()))
+        mean = barrier(sample.weights @ X * reciprocal(sample.weights.sum()))
         below = X.max(0, where=present & (mean >= X), initial=-FAR)
         above = X.min(0, where=present & (mean < X), initial=FAR)
         centre = jnp.where(mean - below <= above - mean, below, above)
@@ -76,7 +76,7 @@ class LogisticRegression(LinearLearner):
         coef, intercept = model.lines
         return model._replace(lines=Lines(coef, intercept - coef @ centre))
 
-    def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], LogisticModel]:
+    def fast_fit(self, sample: Sample, layout: Layout) -> Callable[[Resample], LogisticModel]:
         """Members are weights on the same rows, so each of their steps is one matrix product."""
         if not self._shares_rows(Task.of(sample, layout)):
             return lambda resample: self.fit(sample.take(resample))
@@ -93,7 +93,7 @@ class LogisticRegression(LinearLearner):
         f = rows if rotation.to_span(self._penalty, rows, task.features, K) else task.features
         P, table, pairs = C * (f + 1), (f + 1) * (f + 2) // 2, C * (C + 1) // 2
         operations, state = 8 * (rows * pairs * (2 * table + 200) + P**3), 6 * P**2
-        if not solving.may_use_newton(f, K, careful=not shares):
+        if not solving.may_use_newton(f, K, stable=not shares):
             operations = 100 * (rows * (4 * P + 200 * C) + 1000 * P)
             state = (12 * lbfgs.MEMORY + 80) * P
             table, pairs = f + 1, 0
@@ -120,23 +120,23 @@ class LogisticRegression(LinearLearner):
         return Penalty(*(None if is_number(x) and not x else x for x in (self.ridge, self.lasso)))
 
     def _shares_rows(self, task: Task) -> bool:
-        (n, d, K, layout, careful), plain = task, not jax.tree.leaves(self._penalty)
+        (n, d, K, layout, stable), plain = task, not jax.tree.leaves(self._penalty)
         collinear = layout.collinear or (layout.wide and plain and newton.is_quickest(d, K))
-        return not (careful or collinear or layout.features or is_sparse(n, layout.rows))
+        return not (stable or collinear or layout.features or is_sparse(n, layout.rows))
 
     def _model(self, sample: Sample, classes: spreads.Classes, shared: bool) -> LogisticModel:
-        (counts, means, (spread, _), sure), penalty = classes, self._penalty
-        sound = jnp.asarray(True)
+        (counts, means, (spread, _), accurate), penalty = classes, self._penalty
+        valid = jnp.asarray(True)
         for value in jax.tree.leaves(penalty):
-            sound &= settings.in_range(value, 0, LARGEST_PENALTY)
-        status = pooled_status(counts, jnp.where(sure, Status.OK, Status.UNSURE), sound)
+            valid &= checks.in_range(value, 0, LARGEST_PENALTY)
+        status = pooled_status(counts, jnp.where(accurate, Status.OK, Status.NEEDS_REFIT), valid)
 
         rows, (basis, varies) = sample, rotation.basis(penalty, sample, spread > 0, shared)
         if basis is not None:
             rows = replace(sample, X=sample.X @ basis.T, origin=jnp.zeros(len(basis)))
         loss = Likelihood(rows, counts > 0, shared, most_anywhere(sample.n_used()))
         solution, regular = solving.solve(loss, penalty, counts, varies, status != Status.OK)
-        status = jnp.where(regular | (status != Status.OK), status, Status.UNSURE)
+        status = jnp.where(regular | (status != Status.OK), status, Status.NEEDS_REFIT)
 
         lines = jnp.pad(solution.parameters, [(len(counts) - n_lines(len(counts)), 0), (0, 0)])
         coef, intercept = lines[:, :-1], jnp.where(counts > 0, lines[:, -1], -jnp.inf)

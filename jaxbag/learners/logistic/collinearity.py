@@ -12,10 +12,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jaxbag.core import linalg
-from jaxbag.core.arithmetic import reciprocal, total
 from jaxbag.core.sample import ROUNDING
 from jaxbag.learners.logistic.likelihood import Likelihood, Parameters
+from jaxbag.numerics import linalg
+from jaxbag.numerics.arithmetic import reciprocal, total
 
 _THIN, _THINNEST, _NONE = 1e-6, 1e-13, 1e-9
 """Eigenvalues of the correlation: those to stretch, the least to go by, and 0 after stretching."""

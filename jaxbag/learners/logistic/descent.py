@@ -11,8 +11,8 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.status import Ending
-from jaxbag.core.tiles import anywhere
 from jaxbag.learners.logistic.likelihood import Parameters
+from jaxbag.numerics.tiles import anywhere
 
 _ENOUGH_DESCENT = 1e-4
 _UNRESOLVED = 1e-9

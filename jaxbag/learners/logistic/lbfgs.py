@@ -10,11 +10,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
-from jaxbag.core.arithmetic import reciprocal
-from jaxbag.core.tiles import anywhere
 from jaxbag.learners.logistic import descent
 from jaxbag.learners.logistic.descent import Method, Penalty, Point, Search, Solution, Start, Step
 from jaxbag.learners.logistic.likelihood import Likelihood, Parameters
+from jaxbag.numerics.arithmetic import reciprocal
+from jaxbag.numerics.tiles import anywhere
 
 MEMORY = 10
 _TOLERANCE, _FRESH_DISCOUNT = 1e-16, 0.01

@@ -11,17 +11,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxbag.core.arithmetic import (
+from jaxbag.core.sample import Sample
+from jaxbag.numerics.arithmetic import (
     MIDDLING_AXIS,
+    barrier,
+    gather,
     greatest,
+    indicators,
     product,
-    stored,
     sum_over,
     triangle_positions,
 )
-from jaxbag.core.classes import indicators
-from jaxbag.core.sample import Sample, gather
-from jaxbag.core.tiles import power_of_two_below
+from jaxbag.numerics.tiles import power_of_two_below
 
 Parameters = Float[Array, "C d+1"]
 _TILE, _FEWEST_ROWS, _MOST_ROWS = 2**18, 128, 1024
@@ -110,12 +111,12 @@ class Likelihood:
             residuals = -signs * jnp.where(wrong, larger, rest * larger)
             shares, variances = None, rest * larger**2
         else:
-            scores = stored(jnp.where(self.present[:, None], scores, -jnp.inf))
-            scores -= stored(greatest(scores, written_out=MIDDLING_AXIS))
-            odds, own = stored(jnp.exp(scores)), indicators(rows.y, len(scores))
+            scores = barrier(jnp.where(self.present[:, None], scores, -jnp.inf))
+            scores -= barrier(greatest(scores, written_out=MIDDLING_AXIS))
+            odds, own = barrier(jnp.exp(scores)), indicators(rows.y, len(scores))
             # All but one of the classes that have the best odds, which are 1.
             rest = sum_over(lambda odds: jnp.where(odds < 1, odds, 0.0), odds)
-            rest = stored(rest + (sum_over(lambda odds: jnp.where(odds < 1, 0.0, 1.0), odds) - 1))
+            rest = barrier(rest + (sum_over(lambda odds: jnp.where(odds < 1, 0.0, 1.0), odds) - 1))
             shares = odds / (1 + rest)
             complements = jnp.where(odds < 1, 1 - shares, rest / (1 + rest))
             of_own = sum_over(lambda own, score: jnp.where(own, score, 0.0), own, scores)
@@ -128,7 +129,7 @@ class Likelihood:
         """For each line of weights, the products of columns, where ``_columns`` finds them."""
         design = jnp.pad(rows.X, [(0, 0), (0, 1)], constant_values=1.0)
         if not self._has_table(len(weights)):
-            return (stored(design.T * weights) @ stored(design)).reshape(1, -1)
+            return (barrier(design.T * weights) @ barrier(design)).reshape(1, -1)
         first, second = np.triu_indices(design.shape[1])
         return weights @ (gather(design.T, first) * gather(design.T, second)).T
 

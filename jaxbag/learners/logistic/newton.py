@@ -9,13 +9,13 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jaxbag.core import linalg
-from jaxbag.core.arithmetic import reciprocal, total
 from jaxbag.core.status import Ending
-from jaxbag.core.tiles import anywhere
 from jaxbag.learners.logistic import descent
 from jaxbag.learners.logistic.descent import Method, Penalty, Point, Search, Solution, Start, Step
 from jaxbag.learners.logistic.likelihood import Likelihood, Parameters, n_lines
+from jaxbag.numerics import linalg
+from jaxbag.numerics.arithmetic import reciprocal, total
+from jaxbag.numerics.tiles import anywhere
 
 MOST_STEPS = 1000
 _PLAIN_TOLERANCE, _TOLERANCE = 1e-12, 1e-17

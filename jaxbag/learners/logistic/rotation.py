@@ -3,11 +3,11 @@
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxbag.core import linalg
-from jaxbag.core.arithmetic import stored
 from jaxbag.core.sample import Sample
 from jaxbag.learners.logistic import newton
 from jaxbag.learners.logistic.descent import Penalty
+from jaxbag.numerics import linalg
+from jaxbag.numerics.arithmetic import barrier
 
 _MOST_ROTATED, _ALIKE = 1024, 1e8
 
@@ -32,7 +32,7 @@ def basis(
         return linalg.basis(X), jnp.ones(len(X), bool)
     if not (shared and to_axes(penalty, n, d, K)):
         return None, varies
-    products = stored(X.T) @ X
+    products = barrier(X.T) @ X
     squares = products.diagonal()
     # Mixed with far larger features, the small ones would lose their digits.
     alike = squares.max() < _ALIKE * squares.min(where=squares > 0, initial=jnp.inf)

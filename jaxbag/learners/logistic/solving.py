@@ -7,12 +7,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxbag.core.arithmetic import reciprocal, total
 from jaxbag.core.status import Ending
-from jaxbag.core.tiles import anywhere
 from jaxbag.learners.logistic import collinearity, lbfgs, newton, working_set
 from jaxbag.learners.logistic.descent import Penalty, Solution, Start
 from jaxbag.learners.logistic.likelihood import Likelihood
+from jaxbag.numerics.arithmetic import reciprocal, total
+from jaxbag.numerics.tiles import anywhere
 
 SEPARATED_LOSS = 1e-6
 """An unpenalised fit stops at this loss, where every row has a probability of 0.999999 or more."""
@@ -23,14 +23,14 @@ _CERTAIN = 20
 """Rows that are separated from the rest end with larger log odds than this."""
 
 
-def may_use_newton(d: int, n_classes: int, careful: bool) -> bool:
-    return newton.is_quickest(d, n_classes) or (careful and newton.is_feasible(d, n_classes))
+def may_use_newton(d: int, n_classes: int, stable: bool) -> bool:
+    return newton.is_quickest(d, n_classes) or (stable and newton.is_feasible(d, n_classes))
 
 
 def solve(
     loss: Likelihood, penalty: Penalty, counts: Array, varies: Array, futile: Array
 ) -> tuple[Solution, Any]:
-    """The solution, from the class shares, and whether it is sure: on rows of its own it is."""
+    """The solution, from the class shares, and whether it is accurate: on rows of its own it is."""
     d, K, log_counts = len(varies), len(counts), jnp.log(jnp.where(counts > 0, counts, 1.0))
     intercepts = jnp.diff(log_counts) if K == 2 else log_counts
     lightest = jnp.where(counts > 0, counts, 1.0).min().clip(max=1)
@@ -57,23 +57,25 @@ def solve(
     if not feasible:
         return first, True
     extreme = penalty.absent & (loss.widest_log_odds(first.parameters) > _CERTAIN)
-    unsure = (first.ending == Ending.STOPPED) | ((first.ending == Ending.CONVERGED) & extreme)
-    unsure &= ~futile
+    needs_refit = (first.ending == Ending.STOPPED) | ((first.ending == Ending.CONVERGED) & extreme)
+    needs_refit &= ~futile
     if loss.shared:
-        return first, ~unsure
+        return first, ~needs_refit
 
     def finish() -> Solution:
-        second, _ = _by_newton(loss, penalty, start._replace(futile=~unsure), varies)
+        second, _ = _by_newton(loss, penalty, start._replace(futile=~needs_refit), varies)
         second = second._replace(steps=first.steps + second.steps)
-        return jax.tree.map(lambda new, old: jnp.where(unsure, new, old), second, first)
+        return jax.tree.map(lambda new, old: jnp.where(needs_refit, new, old), second, first)
 
-    return lax.cond(anywhere(unsure), finish, lambda: first), True
+    return lax.cond(anywhere(needs_refit), finish, lambda: first), True
 
 
 def _by_newton(loss: Likelihood, penalty: Penalty, start: Start, varies: Array) -> Any:
     if loss.shared:
-        sure = lax.cond(penalty.absent, lambda: collinearity.is_absent(loss, varies), lambda: True)
-        start = start._replace(futile=start.futile | ~sure)
+        accurate = lax.cond(
+            penalty.absent, lambda: collinearity.is_absent(loss, varies), lambda: True
+        )
+        start = start._replace(futile=start.futile | ~accurate)
         if penalty.lasso is None and newton.is_costly(len(varies), len(loss.present)):
             # Some cheap steps spare it most of its Hessians.
             near = lbfgs.minimise(loss, penalty, start, _STEPS_TO_START).parameters
@@ -86,9 +88,9 @@ def _by_newton(loss: Likelihood, penalty: Penalty, start: Start, varies: Array) 
             lambda: collinearity.basis(loss, varies),
             lambda: collinearity.identity(len(varies)),
         )
-        sure, solution = True, newton.minimise(basis.of(loss), penalty, start, basis.null)
+        accurate, solution = True, newton.minimise(basis.of(loss), penalty, start, basis.null)
         solution = solution._replace(parameters=basis.restore(solution.parameters))
-    return _within(solution, start.reach <= _NEWTON_REACH), sure
+    return _within(solution, start.reach <= _NEWTON_REACH), accurate
 
 
 def _within(solution: Solution, reach: Array) -> Solution:

@@ -6,25 +6,25 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from jaxbag.core import linear
-from jaxbag.core.arithmetic import every, product, reciprocal, total
-from jaxbag.core.correlation import MOST_AMPLIFICATION
-from jaxbag.core.residuals import raw_sums
-from jaxbag.core.sample import Sample, gather
-from jaxbag.core.spread import (
+from jaxbag.core.sample import Sample
+from jaxbag.covariance.correlation import MOST_AMPLIFICATION
+from jaxbag.covariance.spread import (
     SAME_MEAN,
     VARIANCE_FLOOR,
     Spread,
     degrees_of_freedom,
+    raw_sums,
     rounding_noise,
 )
 from jaxbag.learners.logistic import likelihood
+from jaxbag.numerics.arithmetic import between_classes, every, gather, product, reciprocal, total
 
 
 class Classes(NamedTuple):
     counts: Float[Array, " K"]
     means: Float[Array, "K d"]
     spread: Spread
-    sure: Bool[Array, ""] | bool = True
+    accurate: Bool[Array, ""] | bool = True
 
 
 def in_one_pass(sample: Sample) -> Classes:
@@ -53,8 +53,8 @@ def norms(
         )
 
     within = sample.add_up(in_tile, likelihood.rows_a_tile(1))
-    gaps = centres - total(centres * counts, 1)[:, None] / total(counts)
-    overall = (within + product(gaps * counts, gaps.T)) / total(counts)
+    differences = centres - total(centres * counts, 1)[:, None] / total(counts)
+    overall = (within + product(differences * counts, differences.T)) / total(counts)
 
     def of_differences(products: Array) -> Array:
         products = jnp.pad(products, (len(coef) - len(lines), 0))
@@ -68,7 +68,7 @@ def norms(
         jnp.sqrt(pooled),
         linear.dual_norms(coef * units, "euclidean"),
     )
-    differ = linear.between_classes(lambda w: total(jnp.abs(w), 1), coef * units)
+    differ = between_classes(lambda w: total(jnp.abs(w), 1), coef * units)
     return jnp.where(
         (lengths > SAME_MEAN * VARIANCE_FLOOR**0.5) & (differ > SAME_MEAN), lengths, 0.0
     )

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
-from jaxbag.core.sample import gather
-from jaxbag.core.tiles import anywhere
 from jaxbag.learners.logistic import collinearity, newton
 from jaxbag.learners.logistic.descent import Penalty, Start
 from jaxbag.learners.logistic.likelihood import Likelihood, Parameters
+from jaxbag.numerics.arithmetic import gather
+from jaxbag.numerics.tiles import anywhere
 
 _MOST_ROUNDS = 20
 _NEARLY = 1 - 1e-6

@@ -16,18 +16,20 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core import linalg, moments, settings
-from jaxbag.core.arithmetic import every, greatest, reciprocal, total
-from jaxbag.core.correlation import LEAST_SHRINKAGE, MOST_AMPLIFICATION, RANK_TOLERANCE
-from jaxbag.core.costs import Costs, QueryCosts, Task
-from jaxbag.core.directions import Redundancy
-from jaxbag.core.gaussian import Discriminant
+from jaxbag.core import checks
+from jaxbag.core.protocols import Costs, QueryCosts, Task
 from jaxbag.core.sample import Layout, Resample, Sample, among_all
-from jaxbag.core.spread import Spread
 from jaxbag.core.status import Status
+from jaxbag.covariance import moments
+from jaxbag.covariance.correlation import LEAST_SHRINKAGE, MOST_AMPLIFICATION, RANK_TOLERANCE
+from jaxbag.covariance.directions import Redundancy
+from jaxbag.covariance.discriminant import Discriminant
+from jaxbag.covariance.spread import Spread
 from jaxbag.learners.qda import quadrics, scatters
 from jaxbag.learners.qda.model import QDAModel, coordinates, scores
 from jaxbag.learners.qda.scatters import Scatters
+from jaxbag.numerics import linalg
+from jaxbag.numerics.arithmetic import every, greatest, reciprocal, total
 
 _OFF_CENTRE_IN_FLOAT32 = 1000
 """How far from the origin a class may lie, in its own standard deviations."""
@@ -46,20 +48,20 @@ class QuadraticDiscriminant(Discriminant):
 
     def check(self, n_classes: int) -> None:
         super().check(n_classes)
-        settings.check_number("shrinkage", self.shrinkage, 0, 1)
-        settings.check_number("pooling", self.pooling, 0, 1)
+        checks.check_number("shrinkage", self.shrinkage, 0, 1)
+        checks.check_number("pooling", self.pooling, 0, 1)
 
     def fit(self, sample: Sample) -> QDAModel:
-        return self._model(scatters.of_rows(sample, self._divisor, self.shrinkage), careful=True)
+        return self._model(scatters.of_rows(sample, self._divisor, self.shrinkage), stable=True)
 
-    def quick_fit(self, sample: Sample) -> QDAModel:
+    def fast_single_fit(self, sample: Sample) -> QDAModel:
         """Without the eigenvalues of S, which only a singular one needs."""
-        return self._model(scatters.of_rows(sample, self._divisor), careful=False)
+        return self._model(scatters.of_rows(sample, self._divisor), stable=False)
 
-    def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], QDAModel]:
+    def fast_fit(self, sample: Sample, layout: Layout) -> Callable[[Resample], QDAModel]:
         if not scatters.shared_memory(Task.of(sample, layout)):
-            return lambda resample: self.quick_fit(sample.take(resample))
-        table = moments.Resampled(sample, layout.rows, by_class=True, narrow=layout.narrow)
+            return lambda resample: self.fast_single_fit(sample.take(resample))
+        table = moments.Resampled(sample, layout.rows, by_class=True, float32=layout.float32)
         redundancy = Redundancy(sample) if layout.collinear else None
 
         def from_table(resample: Resample) -> QDAModel:
@@ -68,18 +70,18 @@ class QuadraticDiscriminant(Discriminant):
                 correlation = total(data.scatters) * reciprocal(self._divisor(data.counts))
                 explained = redundancy.explains(correlation, Spread(data.units, data.fixed))
                 data = data._replace(
-                    sure=data.sure & (explained | (self.shrinkage >= LEAST_SHRINKAGE))
+                    accurate=data.accurate & (explained | (self.shrinkage >= LEAST_SHRINKAGE))
                 )
             return self._model(data, layout.collinear)
 
         return from_table
 
     def costs(self, task: Task) -> Costs:
-        (n, d, K, layout, careful), f, shared = task, task.features, scatters.shared_memory(task)
+        (n, d, K, layout, stable), f, shared = task, task.features, scatters.shared_memory(task)
         r = scatters.n_coordinates(task.rows, f, K)
         stored = (K + 2) * (r + 2) * r + (K + 1 + (r < f) * r) * f + d + 3 * K + 2
         rows = n + layout.rows if shared else scatters.working_memory(task.rows, f, K)
-        operations = task.rows * (f * (r + 40) * 2 + 2000) + r**3 * (4 * K + 30 * careful)
+        operations = task.rows * (f * (r + 40) * 2 + 2000) + r**3 * (4 * K + 30 * stable)
         return Costs(
             operations,
             rows + 5 * (K + 1) * r**2 + 8 * K * f + stored,
@@ -107,7 +109,7 @@ class QuadraticDiscriminant(Discriminant):
     def scores(self, model: QDAModel, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
         return scores(model, coordinates(model, Z))
 
-    def bears_float32(self, model: QDAModel) -> Array:
+    def allows_float32(self, model: QDAModel) -> Array:
         reach = jnp.abs(model.centres) + total(jnp.abs(model.axes), 1)
         sizes = total(jnp.abs(model.factors) * reach[:, None], 2)
         return sizes.max() < _OFF_CENTRE_IN_FLOAT32
@@ -123,10 +125,10 @@ class QuadraticDiscriminant(Discriminant):
     def spread(self, model: QDAModel) -> Float[Array, " d"]:
         return model.spread
 
-    def _model(self, data: Scatters, careful: bool) -> QDAModel:
+    def _model(self, data: Scatters, stable: bool) -> QDAModel:
         counts, identity = data.counts, np.eye(len(data.fixed))
         own, pooled, as_variances = self._covariances(data)
-        filled, span, log_volumes = self._in_span(own, pooled) if careful else (own, None, 0.0)
+        filled, span, log_volumes = self._in_span(own, pooled) if stable else (own, None, 0.0)
         filled = jnp.where(counts[:, None, None] > 0, filled, identity)
         factors = jax.vmap(linalg.whitening)(filled)
         inverse_diagonals = total(factors**2, 1)
@@ -138,20 +140,20 @@ class QuadraticDiscriminant(Discriminant):
         possible = self._chances(counts) > 0
         singular = possible & (broken | (plain & (flat | (inflation * RANK_TOLERANCE > 1))))
         status = jnp.where(every(~singular), Status.OK, Status.SINGULAR_CLASS)
-        if data.squares is not None or not careful:
+        if data.squares is not None or not stable:
             # One number bounds both the cancellation in a covariance and its condition.
             squares = _diagonals(filled) + (
                 0 if data.squares is None else as_variances(data.squares)
             )
-            sure = total(squares * inverse_diagonals, 1) < MOST_AMPLIFICATION
-            sure = data.sure & every((sure & ~flat) | (counts == 0))
-            status = jnp.where(sure, status, Status.UNSURE)
+            accurate = total(squares * inverse_diagonals, 1) < MOST_AMPLIFICATION
+            accurate = data.accurate & every((accurate & ~flat) | (counts == 0))
+            status = jnp.where(accurate, status, Status.NEEDS_REFIT)
 
         used = possible & ~singular
         offsets = self._log_priors(counts) + total(jnp.log(_diagonals(factors)), 1) + log_volumes
         factors = factors if span is None else factors @ span
         factors = factors if data.whitening is None else factors @ data.whitening.T
-        sound = settings.in_range(self.shrinkage, 0, 1) & settings.in_range(self.pooling, 0, 1)
+        valid = checks.in_range(self.shrinkage, 0, 1) & checks.in_range(self.pooling, 0, 1)
         return QDAModel(
             features=None,
             projection=data.projection,
@@ -165,7 +167,7 @@ class QuadraticDiscriminant(Discriminant):
             means=data.means,
             spread=data.spread,
             singular=singular,
-            status=self._status(counts, status, sound),
+            status=self._status(counts, status, valid),
         )
 
     def _in_span(self, own: Array, pooled: Array) -> tuple[Array, Array, Float[Array, " K"]]:

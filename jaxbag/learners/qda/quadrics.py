@@ -1,6 +1,6 @@
 """The exact distance to QDA's boundary: the least distance to a quadric between two classes.
 
-In units of the metric, and on the axes of the pair's quadric, a step δ changes the lead f of the
+In units of the metric, and on the axes of the pair's quadric, a step δ changes the margin f of the
 chosen class to f + 2 g′δ + Σ λ_i δ_i². ``secular.nearest_zero`` finds the shortest that ends it.
 """
 
@@ -12,22 +12,23 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core import linalg
-from jaxbag.core.arithmetic import (
+from jaxbag.core.protocols import QueryCosts
+from jaxbag.learners.qda import secular
+from jaxbag.learners.qda.model import QDAModel, coordinates, images, scores
+from jaxbag.numerics import linalg
+from jaxbag.numerics.arithmetic import (
+    barrier,
+    gather,
     greatest,
+    indicators,
     packed,
     product,
     reciprocal,
     slices,
-    stored,
     sum_over,
 )
-from jaxbag.core.classes import choose, indicators
-from jaxbag.core.costs import QueryCosts
-from jaxbag.core.sample import gather
-from jaxbag.core.tiles import anywhere, tiled
-from jaxbag.learners.qda import secular
-from jaxbag.learners.qda.model import QDAModel, coordinates, images, scores
+from jaxbag.numerics.classes import choose
+from jaxbag.numerics.tiles import anywhere, tiled
 
 SAME = 1e-10
 """Covariances that differ by this share coincide, and so do means that differ by so many units."""
@@ -93,8 +94,8 @@ def distance(
     """The class chosen at each row, and how far the nearest other class is: ∞ if there is none."""
     model = quadrics.model
     points = coordinates(model, Z)
-    values = stored(scores(model, points))
-    choice = stored(choose(values))
+    values = barrier(scores(model, points))
+    choice = barrier(choose(values))
     measure = _nearest_rival if len(values) > 2 else _only_rival
     return choice, measure(quadrics, points, values, choice)
 
@@ -105,8 +106,8 @@ def _only_rival(
     maps, centres = quadrics.axes[0].T @ quadrics.slopes, quadrics.model.centres
     slopes = product(maps[1] - maps[0], points)
     slopes -= (maps[1] @ centres[1] - maps[0] @ centres[0])[:, None]
-    lead = jnp.abs(values[1] - values[0])
-    return secular.nearest_zero(lead, slopes**2, quadrics.curvatures.T, 1.0 - 2 * choice)
+    margin = jnp.abs(values[1] - values[0])
+    return secular.nearest_zero(margin, slopes**2, quadrics.curvatures.T, 1.0 - 2 * choice)
 
 
 def _nearest_rival(

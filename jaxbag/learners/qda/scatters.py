@@ -14,14 +14,21 @@ from jax.ops import segment_sum
 from jax.scipy.linalg import block_diag
 from jaxtyping import Array, Bool, Float
 
-from jaxbag.core import directions, linalg, moments
-from jaxbag.core.arithmetic import every, reciprocal, total
-from jaxbag.core.correlation import RANK_TOLERANCE
-from jaxbag.core.costs import Task
-from jaxbag.core.residuals import Residuals
-from jaxbag.core.sample import Sample, gather
-from jaxbag.core.spread import Spread, contrasts, floored, for_distances, rounding_noise
-from jaxbag.core.tiles import anywhere, power_of_two_below, sum_tiles
+from jaxbag.core.protocols import Task
+from jaxbag.core.sample import Sample
+from jaxbag.covariance import directions, moments
+from jaxbag.covariance.correlation import RANK_TOLERANCE
+from jaxbag.covariance.spread import (
+    Residuals,
+    Spread,
+    contrasts,
+    floored,
+    for_distances,
+    rounding_noise,
+)
+from jaxbag.numerics import linalg
+from jaxbag.numerics.arithmetic import every, gather, reciprocal, total
+from jaxbag.numerics.tiles import anywhere, power_of_two_below, sum_tiles
 
 Divisor = Callable[[Float[Array, " K"]], Float[Array, ""]]
 _TILE = 2**17
@@ -49,7 +56,7 @@ class Scatters(NamedTuple):
     """The combinations of standard units that the scatters are of. None is the identity."""
     squares: Float[Array, "K r"] | None = None
     """The sums that the scatters were cancelled from, if they were."""
-    sure: Bool[Array, ""] | bool = True
+    accurate: Bool[Array, ""] | bool = True
 
 
 def n_coordinates(n: int, d: int, n_classes: int) -> int:
@@ -58,8 +65,8 @@ def n_coordinates(n: int, d: int, n_classes: int) -> int:
 
 def shared_memory(task: Task) -> int:
     """The numbers that members share, or 0 if each does better with its own rows."""
-    n, d, K, layout, careful = task
-    if careful or layout.features is not None or n_coordinates(task.rows, d, K) < d:
+    n, d, K, layout, stable = task
+    if stable or layout.features is not None or n_coordinates(task.rows, d, K) < d:
         return 0
     if K * d * d > _MOST_CLASS_PRODUCTS or (moments.is_sparse(n, layout.rows) and d > 2):
         return 0
@@ -77,9 +84,9 @@ def of_moments(sample: Sample, sums: moments.Moments, divisor: Divisor) -> Scatt
     within = jnp.stack([total(scatters[:, j, j]) for j in range(means.shape[1])])
     spread, varies = jnp.sqrt(within * reciprocal(divisor(counts))), total(squares) > 0
     above_noise = spread > 2 * rounding_noise(sample, counts, means)
-    sure = every(jnp.where(varies, above_noise, every(contrasts(counts, means) == 0)))
+    accurate = every(jnp.where(varies, above_noise, every(contrasts(counts, means) == 0)))
     data = _standardised(sample, counts, means, scatters, Spread(spread, ~varies), spread)
-    return data._replace(squares=squares * reciprocal(spread) ** 2, sure=sure)
+    return data._replace(squares=squares * reciprocal(spread) ** 2, accurate=accurate)
 
 
 def of_rows(sample: Sample, divisor: Divisor, shrinkage: Any = None) -> Scatters:
@@ -115,10 +122,10 @@ def of_rows(sample: Sample, divisor: Divisor, shrinkage: Any = None) -> Scatters
 
 def _in_span_of_rows(sample: Sample, residuals: Residuals, divisor: Divisor) -> Scatters:
     n, K, counts, means = len(sample.X), sample.n_classes, residuals.counts, residuals.means
-    root, gaps = residuals.root(sample), contrasts(counts, means)
+    root, differences = residuals.root(sample), contrasts(counts, means)
     spread = _spread(sample, residuals, (root**2).sum(0), divisor)
     # Features with and without spread differ in their covariance, so their axes must not mix.
-    parts = (jnp.concatenate([root, gaps]), ~spread.flat), (gaps, spread.flat)
+    parts = (jnp.concatenate([root, differences]), ~spread.flat), (differences, spread.flat)
     varying, fixed = (
         linalg.basis(rows * (scales := jnp.where(own, reciprocal(spread.values), 0.0))) * scales
         for rows, own in parts

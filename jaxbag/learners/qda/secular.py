@@ -14,12 +14,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jaxbag.core.arithmetic import smaller, stored, sum_over
-from jaxbag.core.tiles import anywhere
+from jaxbag.numerics.arithmetic import barrier, smaller, sum_over
+from jaxbag.numerics.tiles import anywhere
 
 _CLOSE_ENOUGH = 1e-13
 _MOST_STEPS = 100
-_LEAST_LEAD = 1e-100
+_LEAST_MARGIN = 1e-100
 
 
 class _Search(NamedTuple):
@@ -34,27 +34,27 @@ class _Search(NamedTuple):
     done: Bool[Array, " n"]
 
 
-def lower_bound(lead: Array, slope: Array, curvature: Array) -> Array:
+def lower_bound(margin: Array, slope: Array, curvature: Array) -> Array:
     """The length if every curvature were this, the least one. ``slope`` is ‖g‖²."""
-    room = slope - lead * curvature
-    return jnp.where(room > 0, lead / (jnp.sqrt(slope) + jnp.sqrt(room)), jnp.inf)
+    room = slope - margin * curvature
+    return jnp.where(room > 0, margin / (jnp.sqrt(slope) + jnp.sqrt(room)), jnp.inf)
 
 
 def nearest_zero(
-    lead: Float[Array, " n"],
+    margin: Float[Array, " n"],
     slopes: Float[Array, "r n"],
     curvatures: Float[Array, "r #n"],
     signs: Float[Array, " n"],
 ) -> Float[Array, " n"]:
     """The length of δ, or ∞. ``slopes`` are the g_i², and λ is ``signs`` times ascending ones."""
-    f = jnp.where(lead > _LEAST_LEAD, lead, _LEAST_LEAD)
+    f = jnp.where(margin > _LEAST_MARGIN, margin, _LEAST_MARGIN)
     lowest, its_slope = (
         jnp.where(signs > 0, first, last)
         for first, last in ((curvatures[0], -curvatures[-1]), (slopes[0], slopes[-1]))
     )
     pole, gap = jnp.where(lowest < 0, -lowest, 0.0), jnp.where(lowest > 0, lowest, 0.0)
     high = _peak_of_one(f, sum_over(lambda g: g, slopes), lowest) - gap
-    never = (lead == jnp.inf) | ((pole == 0) & ~(high > 0))
+    never = (margin == jnp.inf) | ((pole == 0) & ~(high > 0))
     floor = jnp.where(pole > 0, 1e-15 * pole, 1e-30 * high)
     low, high = (
         jnp.where(end > floor, end, floor)
@@ -64,8 +64,8 @@ def nearest_zero(
     def step(search: _Search) -> _Search:
         at, s = search.at, search.at + pole
 
-        per_gap = stored(1 / (at + (signs * curvatures + pole)))
-        e1, e2, e3 = stored(
+        per_gap = barrier(1 / (at + (signs * curvatures + pole)))
+        e1, e2, e3 = barrier(
             [sum_over(lambda g, r, p=p: g * r**p, slopes, per_gap) for p in (1, 2, 3)]
         )
         value, excess = (f - e1) / s, e1 + s * e2 - f
@@ -73,13 +73,13 @@ def nearest_zero(
         high = jnp.where(excess > 0, search.high, at)
 
         to_pole = e2 / e3
-        move = stored(_peak_of_one(f - e1 + e2 * to_pole, e2 * to_pole**2, to_pole - s) - to_pole)
+        move = barrier(_peak_of_one(f - e1 + e2 * to_pole, e2 * to_pole**2, to_pole - s) - to_pole)
         inside = (at + move > jnp.abs(low)) & (at + move < high)
         fallback = jnp.where(low < 0, -low, jnp.sqrt(low) * jnp.sqrt(high))
         reach = smaller(jnp.abs(move), high - jnp.abs(low))
         close = jnp.abs(excess) * reach <= _CLOSE_ENOUGH * value * s * s
         peak = jnp.where(search.done | (search.peak > value), search.peak, value)
-        # Still rising at the end of the range, with no pole there: the lead never comes to 0.
+        # Still rising at the end of the range, with no pole there: the margin never comes to 0.
         peak = jnp.where((pole == 0) & (high <= floor), jnp.inf, peak)
         at = jnp.where(search.done, at, jnp.where(inside, at + move, fallback))
         close &= (pole > 0) | inside | (low > 0) | (high <= -low) | (reach < 1e-6 * s)

@@ -12,13 +12,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core import checks, settings
-from jaxbag.core.costs import Costs, QueryCosts, Task
-from jaxbag.core.moments import is_sparse
-from jaxbag.core.sample import Layout, Resample, Sample, gather
+from jaxbag.core import checks
+from jaxbag.core.protocols import Costs, QueryCosts, Task
+from jaxbag.core.sample import Layout, Resample, Sample
 from jaxbag.core.status import Status
+from jaxbag.covariance.moments import is_sparse
 from jaxbag.learners.tree import boxes, growing, splits
 from jaxbag.learners.tree.heap import SHALLOW, TreeModel, leaf_of
+from jaxbag.numerics.arithmetic import gather
 
 DEEPEST = 16
 LARGEST_LEAF = 2**31 - 1
@@ -53,14 +54,14 @@ class DecisionTree:
         ):
             value = getattr(self, name)
             if isinstance(value, jax.Array):
-                settings.check_number(name, value, 1, high)
+                checks.check_number(name, value, 1, high)
             else:
                 checks.check_integer(name, value, 1, high)
 
     def fit(self, sample: Sample) -> TreeModel:
         return self._grow(sample, splits.ranked(sample), None, len(sample.X))
 
-    def shortcut(self, sample: Sample, layout: Layout) -> Callable[[Resample], TreeModel]:
+    def fast_fit(self, sample: Sample, layout: Layout) -> Callable[[Resample], TreeModel]:
         """All members take their order of rows from the sample's, and hold each row once."""
         n = len(sample.X)
         if sample.order is None or is_sparse(n, layout.rows):
@@ -72,7 +73,7 @@ class DecisionTree:
 
     def costs(self, task: Task) -> Costs:
         f, K, levels = task.features, task.n_classes, self._levels
-        passed = task.rows if task.careful or is_sparse(task.n, task.layout.rows) else task.n
+        passed = task.rows if task.stable or is_sparse(task.n, task.layout.rows) else task.n
         leaves = min(2**levels, task.rows)
         stored = 3 * 2**levels + leaves * (K + 1) + K + 2
         working = passed * (6 * f + 20) + splits.working_memory(task.rows, f, K) + 3 * stored
@@ -131,6 +132,6 @@ class DecisionTree:
         limits = growing.Limits(self.max_depth, self.min_samples_leaf, self._levels)
         model = growing.grow(rows, entries, room, sample.n_classes, limits, most_rows or room)
 
-        status = jnp.where((rows.weights > 0).sum() <= room, Status.OK, Status.UNSURE)
-        sound = settings.in_range(self.max_depth, 1, self._levels) & (self.min_samples_leaf >= 1)
-        return model._replace(status=jnp.where(sound, status, Status.BAD_INPUT))
+        status = jnp.where((rows.weights > 0).sum() <= room, Status.OK, Status.NEEDS_REFIT)
+        valid = checks.in_range(self.max_depth, 1, self._levels) & (self.min_samples_leaf >= 1)
+        return model._replace(status=jnp.where(valid, status, Status.BAD_INPUT))

@@ -15,11 +15,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core.arithmetic import entry, larger, slices, smaller, stored
-from jaxbag.core.classes import choose
-from jaxbag.core.sample import gather
-from jaxbag.core.tiles import in_tiles, most_anywhere
 from jaxbag.learners.tree.heap import TreeModel, leaf_of
+from jaxbag.numerics.arithmetic import barrier, entry, gather, larger, slices, smaller
+from jaxbag.numerics.classes import choose
+from jaxbag.numerics.tiles import in_tiles, most_anywhere
 
 _LEAVES_A_STEP = 16
 
@@ -50,7 +49,7 @@ def of_leaves(model: TreeModel, squares: bool) -> Boxes:
 def distance(boxes: Boxes, Z: Float[Array, "d n"]) -> tuple[Int[Array, " n"], Float[Array, " n"]]:
     """The class chosen at each row, and how far the nearest other class is: ∞ if there is none."""
     model = boxes.model
-    choice = stored(gather(boxes.classes, leaf_of(model, Z)))
+    choice = barrier(gather(boxes.classes, leaf_of(model, Z)))
     size = min(_LEAVES_A_STEP, len(model.places))
     places, classes, tight = in_tiles((model.places, boxes.classes, boxes.tight), size)
 
@@ -64,8 +63,8 @@ def distance(boxes: Boxes, Z: Float[Array, "d n"]) -> tuple[Int[Array, " n"], Fl
 
     def narrow(step: Array | int, nearest: Array) -> Array:
         sides = _sides(model, entry(places, step), entry(tight, step))
-        lengths = jax.vmap(to_leaf)(*stored((sides, entry(classes, step))))
-        return functools.reduce(smaller, slices(stored(lengths)), nearest)
+        lengths = jax.vmap(to_leaf)(*barrier((sides, entry(classes, step))))
+        return functools.reduce(smaller, slices(barrier(lengths)), nearest)
 
     steps = 1 if len(places) == 1 else most_anywhere((places[:, 0] > 0).sum())
     nearest = lax.fori_loop(0, steps, narrow, jnp.full(Z.shape[1], jnp.inf))
@@ -80,7 +79,7 @@ def _path(model: TreeModel, places: Int[Array, " L"]) -> tuple[Array, Array, Arr
 
 def _tight(model: TreeModel) -> Int[Array, " L"]:
     right, features, thresholds = _path(model, model.places)
-    sides = slices(stored(jnp.where(thresholds < jnp.inf, 2 * features + right, -1)), 1)
+    sides = slices(barrier(jnp.where(thresholds < jnp.inf, 2 * features + right, -1)), 1)
     bits = jnp.zeros_like(model.places)
     for level, side in enumerate(sides):
         # Of a feature's splits on the same side, the deepest is the tightest.

@@ -10,12 +10,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.core.arithmetic import RUN, running_count, total
-from jaxbag.core.sample import gather
-from jaxbag.core.tiles import anywhere, one_at_a_time, round_up, tiled
 from jaxbag.learners.tree import splits
 from jaxbag.learners.tree.heap import TreeModel
 from jaxbag.learners.tree.splits import Entries, Rows, row_of
+from jaxbag.numerics.arithmetic import RUN, gather, running_count, total
+from jaxbag.numerics.tiles import anywhere, one_at_a_time, round_up, tiled
 
 _TILE, _SHORT = 2**14, 2**8
 

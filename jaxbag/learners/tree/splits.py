@@ -16,9 +16,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxbag.core.arithmetic import (
+from jaxbag.core.sample import ROUNDING, Sample
+from jaxbag.numerics.arithmetic import (
     RUN,
+    gather,
     greatest,
+    indicators,
     inner,
     least,
     running_count,
@@ -27,9 +30,7 @@ from jaxbag.core.arithmetic import (
     smaller,
     total,
 )
-from jaxbag.core.classes import indicators
-from jaxbag.core.sample import ROUNDING, Sample, gather
-from jaxbag.core.tiles import even_tiles, tiled
+from jaxbag.numerics.tiles import even_tiles, tiled
 
 TIE = 1 - ROUNDING
 """A purity of this share of the best ties with it. The first feature and lowest value then win."""

@@ -3,14 +3,13 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from jaxbag.core.domain import Box
+from jaxbag.core.sample import Box, TrainingSet
 from jaxbag.estimators import validation
-from jaxbag.estimators.validation import TrainingSet
-from jaxbag.study.records import Scale
+from jaxbag.study.records import Fixed, Scale
 from jaxbag.study.source import Dimensions, Source
 
 
@@ -20,6 +19,10 @@ class Design(ABC):
     classes: np.ndarray
     columns: list[Any] | None = None
     dimensions: Dimensions
+    fixed: ClassVar[Fixed] = None
+    """The data that no number of repetitions renews."""
+    knows_posteriors: ClassVar[bool] = False
+    """Whether its source has probes, and the true posteriors there."""
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
@@ -40,6 +43,10 @@ class Design(ABC):
     @abstractmethod
     def bounds(self) -> Box:
         """Roughly those of a training set."""
+
+    def digest(self) -> str | None:
+        """A digest of any rows that the user gave."""
+        return None
 
     @property
     def varies(self) -> bool:
@@ -71,10 +78,6 @@ class OfOwnData(Design):
         # A copy, so that what was checked is what runs.
         self.training = training._replace(X=training.X.copy())
         self.classes, self.columns = training.classes, training.columns
-
-    @abstractmethod
-    def digest(self) -> str:
-        """A digest of the data."""
 
     def bounds(self) -> Box:
         """The bounding box of the user's training rows."""

@@ -12,15 +12,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxbag.core import splitmix
 from jaxbag.core.checks import check_integer
-from jaxbag.core.digest import digest_of
-from jaxbag.core.sample import gather
-from jaxbag.core.shuffle import shuffled
-from jaxbag.ensemble.resample import Urn, fill_urn
+from jaxbag.ensemble.resample import SamplingFrame, sampling_frame
+from jaxbag.numerics import splitmix
+from jaxbag.numerics.arithmetic import gather
+from jaxbag.numerics.digest import digest_of
+from jaxbag.numerics.splitmix import shuffled
 from jaxbag.study.designs.base import OfOwnData
 from jaxbag.study.records import Scale
-from jaxbag.study.source import Address, Dimensions, Rows, Source, repeating, rows_of
+from jaxbag.study.source import Address, Dimensions, LabelledRows, Source, repeating, rows_of
 
 
 class CrossValidation(OfOwnData):
@@ -29,6 +29,8 @@ class CrossValidation(OfOwnData):
     Args:
         folds: From 2 to the number of rows, which leaves one out.
     """
+
+    fixed = "folded rows"
 
     def __init__(self, X: Any, y: Any, folds: int = 5) -> None:
         super().__init__(X, y)
@@ -46,16 +48,20 @@ class CrossValidation(OfOwnData):
     def training_sizes(self) -> np.ndarray:
         """The rows outside each fold."""
         n, folds = len(self.training.X), self.dimensions.folds
-        return n - fold_size(n, folds, np.arange(folds))
+        return n - _fold_size(n, folds, np.arange(folds))
 
     def source(self) -> Source:
         """The rows, and the means to deal them out on the device."""
         X, y = self.training.X, self.training.y
-        return _Source(X, y, fill_urn(y, len(self.classes), stratify=True), self.dimensions.folds)
+        return _Source(
+            X, y, sampling_frame(y, len(self.classes), stratify=True), self.dimensions.folds
+        )
 
     def scale(self) -> Scale:
         """Errors count all rows, fold by fold."""
-        return Scale(len(self.training.X), self.dimensions.folds, "folded rows")
+        n = len(self.training.X)
+        sizes = (n - self.training_sizes()).tolist()
+        return Scale(n, len(sizes), self.fixed, fold_sizes=sizes)
 
     def digest(self) -> str:
         """A digest of the rows and their classes."""
@@ -66,7 +72,7 @@ class CrossValidation(OfOwnData):
         return f"CrossValidation({n=}, {d=}, {n_classes=}, {folds=})"
 
 
-def fold_size(n: int, folds: int, fold: Any) -> Any:
+def _fold_size(n: int, folds: int, fold: Any) -> Any:
     """The test rows of a fold."""
     return (n - fold + folds - 1) // folds
 
@@ -76,22 +82,22 @@ def fold_size(n: int, folds: int, fold: Any) -> Any:
 class _Source:
     X: Any
     y: Any
-    urn: Urn
+    frame: SamplingFrame
     folds: int = field(metadata={"static": True})
 
     def size(self, fold: Array) -> Array:
-        return len(self.y) - fold_size(len(self.y), self.folds, fold)
+        return len(self.y) - _fold_size(len(self.y), self.folds, fold)
 
-    def training(self, address: Address, n: int) -> Rows:
+    def training(self, address: Address, n: int) -> LabelledRows:
         turn, other = jnp.divmod(repeating(self.size(address.fold), n), self.folds - 1)
         return self._at(address, turn * self.folds + other + (other >= address.fold))
 
-    def test(self, address: Address, positions: Array) -> Rows:
+    def test(self, address: Address, positions: Array) -> LabelledRows:
         return self._at(address, positions * self.folds + address.fold)
 
-    def _at(self, address: Address, places: Array) -> Rows:
+    def _at(self, address: Address, places: Array) -> LabelledRows:
         """The rows at these places in the repetition's order."""
-        sizes, rows = jnp.asarray(self.urn.sizes), jnp.asarray(self.urn.rows)
+        sizes, rows = jnp.asarray(self.frame.sizes), jnp.asarray(self.frame.rows)
         real, places = places < len(rows), jnp.minimum(places, len(rows) - 1)
         classes = gather(jnp.asarray(self.y), gather(rows, places))
         start, size = gather(sizes.cumsum() - sizes, classes), gather(sizes, classes)

@@ -6,16 +6,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxbag.core import splitmix
-from jaxbag.core.digest import digest_of
-from jaxbag.core.sample import Layout
-from jaxbag.ensemble.resample import Scheme, Urn, draw, fill_urn
-from jaxbag.estimators import labels, validation
-from jaxbag.estimators.resampling import amount
-from jaxbag.estimators.validation import TrainingSet
+from jaxbag.core.sample import Layout, TrainingSet
+from jaxbag.ensemble.resample import Draws, SamplingFrame, Scheme, sampling_frame
+from jaxbag.estimators import validation
+from jaxbag.estimators.recipe import amount
+from jaxbag.numerics import splitmix
+from jaxbag.numerics.digest import digest_of
 from jaxbag.study.designs.base import OfOwnData
 from jaxbag.study.records import Scale
-from jaxbag.study.source import Address, Dimensions, Rows, Source, repeating, rows_of
+from jaxbag.study.source import Address, Dimensions, LabelledRows, Source, repeating, rows_of
 
 
 class Holdout(OfOwnData):
@@ -26,13 +25,15 @@ class Holdout(OfOwnData):
             without replacement and in the classes' shares. None takes them all, as they are.
     """
 
+    fixed = "test rows"
+
     def __init__(
         self, X: Any, y: Any, X_test: Any, y_test: Any, n_train: float | None = None
     ) -> None:
         super().__init__(X, y)
         test = validation.features(X_test, "X_test")
         _check_same_features(X, X_test, self.training.X.shape[1], test.shape[1])
-        truth = labels.checked(y_test, len(test), "y_test", "X_test")
+        truth = validation.checked_labels(y_test, len(test), "y_test", "X_test")
         self._test = test.copy(), _class_numbers(truth, self.classes)
         self._set(n_train=n_train)
 
@@ -58,12 +59,12 @@ class Holdout(OfOwnData):
     def source(self) -> Source:
         """Both sets, and the means to draw training subsets on the device."""
         X, y = self.training.X, self.training.y
-        urn = fill_urn(y, len(self.classes), stratify=True) if self.varies else None
-        return _Source(X, y, *self._test, urn, self.dimensions.n if self.varies else None)
+        frame = sampling_frame(y, len(self.classes), stratify=True) if self.varies else None
+        return _Source(X, y, *self._test, frame, self.dimensions.n if self.varies else None)
 
     def scale(self) -> Scale:
         """Errors count the fixed test rows."""
-        return Scale(self.dimensions.n_test, fixed="test rows")
+        return Scale(self.dimensions.n_test, fixed=self.fixed)
 
     def digest(self) -> str:
         """A digest of the training and test sets."""
@@ -80,21 +81,23 @@ class _Source(NamedTuple):
     y: Any
     X_test: Any
     y_test: Any
-    urn: Urn | None
+    frame: SamplingFrame | None
     n_train: Any
 
     def size(self, fold: Array) -> Array | None:
         return self.n_train
 
-    def training(self, address: Address, n: int) -> Rows:
-        if self.urn is None:
-            return Rows(self.X, self.y, jnp.arange(n))
+    def training(self, address: Address, n: int) -> LabelledRows:
+        if self.frame is None:
+            return LabelledRows(self.X, self.y, jnp.arange(n))
         scheme = Scheme(self.n_train, None, Layout(n, None), bootstrap=False, stratify=True)
         seed = splitmix.bits(address.seed, splitmix.Stream.TRAINING_SUBSETS)
-        (rows,) = draw(scheme, self.urn, 0, seed, address.repetition, jnp.arange(1)).rows
+        (rows,) = (
+            Draws(scheme, self.frame, 0, seed, address.repetition).resamples(jnp.arange(1)).rows
+        )
         return rows_of(self.X, self.y, rows[repeating(self.n_train, n)])
 
-    def test(self, address: Address, positions: Array) -> Rows:
+    def test(self, address: Address, positions: Array) -> LabelledRows:
         return rows_of(self.X_test, self.y_test, positions, positions < len(self.y_test))
 
 
@@ -111,7 +114,7 @@ def _check_same_features(X: Any, X_test: Any, d: int, d_test: int) -> None:
 
 
 def _class_numbers(truth: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    numbers = labels.positions(truth, classes)
+    numbers = validation.class_numbers(truth, classes)
     for label in truth[numbers < 0][:1].tolist():
         raise ValueError(
             f"y_test holds the label {label!r}, which y lacks. y has {classes.tolist()}."

@@ -10,13 +10,13 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxbag.core import checks
-from jaxbag.core.domain import Box
+from jaxbag.core.sample import Box
 from jaxbag.populations import BayesError, Mixture
 from jaxbag.populations.components import Components
 from jaxbag.populations.presets import PRESETS
 from jaxbag.study.designs.base import Design
 from jaxbag.study.records import Scale
-from jaxbag.study.source import PADDING, Address, Dimensions, Rows, repeating
+from jaxbag.study.source import PADDING, Address, Dimensions, LabelledRows, repeating
 
 MOST_ROWS = 100_000_000
 _TRAINING, _TEST, _PROBES = range(3)
@@ -43,6 +43,8 @@ class Simulation(Design):
         n_test: The test rows, or ``"exact"`` for the closed form that two-class linear rules have.
         stratify_train: Whether each training set holds the classes in their priors' shares.
     """
+
+    knows_posteriors = True
 
     def __init__(
         self,
@@ -155,13 +157,13 @@ class Population:
     def size(self, fold: Array) -> Array:
         return self.n_train
 
-    def training(self, address: Address, n: int) -> Rows:
+    def training(self, address: Address, n: int) -> LabelledRows:
         rows, shared_out = repeating(self.n_train, n), self.n_train if self.stratify else None
-        return Rows(*self.components.draw(*address[:2], rows, _TRAINING, shared_out))
+        return LabelledRows(*self.components.draw(*address[:2], rows, _TRAINING, shared_out))
 
-    def test(self, address: Address, positions: Array) -> Rows:
+    def test(self, address: Address, positions: Array) -> LabelledRows:
         X, y = self.components.draw(*address[:2], positions, _TEST)
-        return Rows(X, jnp.where(positions < self.n_test, y, PADDING))
+        return LabelledRows(X, jnp.where(positions < self.n_test, y, PADDING))
 
     def probes(self, seed: Array, count: int) -> Array:
         """Rows that are the same in every repetition."""

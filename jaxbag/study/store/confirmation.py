@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 
 from jaxbag.study.cells import cells
-from jaxbag.study.records import Piece, Record
+from jaxbag.study.records import Chunk, Record
 from jaxbag.study.store.writer import Writer
 
-Keep = Callable[[dict[int, Piece]], None]
+Keep = Callable[[dict[int, Chunk]], None]
 
 
 def confirm(writer: Writer, fill: Callable[[Mapping[int, Record], Keep], None]) -> None:
@@ -14,9 +14,9 @@ def confirm(writer: Writer, fill: Callable[[Mapping[int, Record], Keep], None]) 
     stored = writer.unconfirmed()
     again = {position: record.to_run_again() for position, record in stored.items()}
 
-    def compare(pieces: dict[int, Piece]) -> None:
-        for position, piece in pieces.items():
-            if (repetition := stored[position].first_difference(piece)) is not None:
+    def compare(chunks: dict[int, Chunk]) -> None:
+        for position, chunk in chunks.items():
+            if (repetition := stored[position].first_difference(chunk)) is not None:
                 what = f"another error in repetition {repetition}"
                 raise _refusal(writer, position, what, stored[position].failed > 0)
 

@@ -6,29 +6,40 @@ import itertools
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import jax
 
 from jaxbag.core.checks import check_name
 from jaxbag.study import code
-from jaxbag.study.cells import shown
-from jaxbag.study.designs.base import Design, OfOwnData
+from jaxbag.study.cells import Grid, shown
+from jaxbag.study.designs.base import Design
 from jaxbag.study.grid import Entry
 from jaxbag.study.records import Scale
 from jaxbag.study.store.settings import described, plain
 
-if TYPE_CHECKING:
-    from jaxbag.study.study import Study
+
+class StudySettings(Protocol):
+    """What a folder keeps of a ``Study``."""
+
+    data: Design
+    methods: dict[str, Any]
+    grid: Grid
+    seed: int
+    curves: bool
+    on_failure: str
+    target_mcse: float | None
+    max_repetitions: int
+    about: dict[str, Any]
 
 
 def of_study(
-    study: "Study", entries: Sequence[Entry], scales: Sequence[Scale], probes: int
+    study: StudySettings, entries: Sequence[Entry], scales: Sequence[Scale], probes: int
 ) -> dict[str, Any]:
     """What the study is, and a key for each record that changes with all of its settings."""
     options = {"seed": int(study.seed), "curves": bool(study.curves), "bias_variance": probes}
     # Hashed once: a grid changes a design's settings or its population, but never its rows.
-    data = {"data": study.data.digest()} if isinstance(study.data, OfOwnData) else {}
+    data = {"data": rows} if (rows := study.data.digest()) else {}
     designs = {design: _design(design) | data for design in {entry.design for entry in entries}}
     records, seen, programs = [], Counter[str](), code.Programs()
     for name, entry in zip(itertools.cycle(study.methods), entries):
@@ -85,7 +96,7 @@ def _code(entry: Entry, on_failure: str, programs: code.Programs) -> str:
     return digest([code.SOURCE, on_failure, program, plain(leaves)])
 
 
-def _about(study: "Study") -> dict[str, Any]:
+def _about(study: StudySettings) -> dict[str, Any]:
     about = plain(study.about)
     if "baseline" in about:
         check_name("baseline", about["baseline"], study.methods)

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import jaxbag
-from jaxbag.study.records import Piece, Record, Scale
+from jaxbag.study.records import Chunk, Record, Scale
 from jaxbag.study.result import LEFT_OUT, Result
 from jaxbag.study.store import atomic, blocks
 from jaxbag.study.store.definition import digest
+from jaxbag.version import __version__
 
 FORMAT = 2
 DEFINITION = "study.json"
@@ -25,9 +25,9 @@ def load(folder: str | os.PathLike[str]) -> Result:
     if stored is None:
         raise ValueError(f"{folder} is not a result folder: there is no {folder / DEFINITION}.")
     records = empty_records(stored, stored["repetitions"])
-    for key, piece in pieces(folder, lambda _: "Run the study again to replace it."):
+    for key, chunk in chunks(folder, lambda _: "Run the study again to replace it."):
         if key in records:
-            records[key].enter(piece)
+            records[key].enter(chunk)
     result = Result(stored["grid"], list(stored["methods"]), list(records.values()), stored)
     if result.leaves_failures_out:
         warnings.warn(f"{folder}: {LEFT_OUT}", stacklevel=2)
@@ -57,15 +57,23 @@ def read_definition(folder: Path) -> dict[str, Any] | None:
         stored = json.loads(path.read_bytes())
         if stored["format"] > FORMAT:
             raise ValueError(
-                f"{folder} has the format {stored['format']}, and jaxbag {jaxbag.__version__} "
+                f"{folder} has the format {stored['format']}, and jaxbag {__version__} "
                 f"reads up to {FORMAT}. Upgrade jaxbag."
             )
         if stored.pop("checksum") == _checksum(stored):
-            return {"on_failure": "omit"} | stored  # format 1 left failures out
+            return _from_format_1(stored) if stored["format"] == 1 else stored
     raise ValueError(
         f"{path} is damaged, or not jaxbag's. Choose another folder. If it was jaxbag's, you "
         "can also remove it and run the same study again, which keeps its blocks."
     )
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """That format left failures out, and its folds were always dealt out in turn."""
+    for cell in stored["cells"]:
+        rows, folds = range(cell["n_test"] or 0), cell["folds"]
+        cell["fold_sizes"] = [len(rows[k::folds]) for k in range(folds)] if folds > 1 else None
+    return stored | {"on_failure": "omit"}
 
 
 def write_definition(folder: Path, definition: dict[str, Any]) -> None:
@@ -84,7 +92,7 @@ def empty_records(definition: dict[str, Any], repetitions: int) -> dict[str, Rec
     return records
 
 
-def pieces(folder: Path, remedy: Callable[[Path], str]) -> Iterator[tuple[str, Piece]]:
+def chunks(folder: Path, remedy: Callable[[Path], str]) -> Iterator[tuple[str, Chunk]]:
     """Those of every sound block, with a warning for each of the others."""
     for path in blocks.files(folder):
         if (sound := blocks.read(path)) is None:

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import jaxbag
-from jaxbag.study.records import Piece, Record
+from jaxbag.study.records import Chunk, Record
 from jaxbag.study.store import atomic, blocks, folder, lock
 from jaxbag.study.store.definition import differences
 from jaxbag.study.store.pending import Pending
+from jaxbag.version import __version__
 
 _LIBRARIES = "jax", "jaxlib", "numpy", "scipy", "optax"
 
@@ -58,10 +58,10 @@ class Writer:
         if not doubtful & self._stored_keys:
             return {}
         records = folder.empty_records(self.definition, 0)
-        for key, piece in folder.pieces(self.path, _set_aside):
+        for key, chunk in folder.chunks(self.path, _set_aside):
             if key in doubtful:
-                records[key].extend(max(piece.stop, records[key].repetitions))
-                records[key].enter(piece)
+                records[key].extend(max(chunk.stop, records[key].repetitions))
+                records[key].enter(chunk)
         stored = {i: own for i, own in enumerate(records.values()) if own.repetitions}
         longest = max((record.repetitions for record in stored.values()), default=0)
         for record in stored.values():
@@ -78,26 +78,26 @@ class Writer:
         self._flush()
         expected = repetitions
         records, self._ceilings = folder.empty_records(self.definition, repetitions), {}
-        for key, piece in folder.pieces(self.path, _set_aside):
-            if key in records and not records[key].enter(piece) and piece.stop > repetitions:
-                expected = max(expected, piece.stop)
+        for key, chunk in folder.chunks(self.path, _set_aside):
+            if key in records and not records[key].enter(chunk) and chunk.stop > repetitions:
+                expected = max(expected, chunk.stop)
                 # Its sums cannot be cut short. The part wanted is run again, but not stored twice.
-                self._ceilings[key] = min(piece.start, self._ceilings.get(key, piece.start))
+                self._ceilings[key] = min(chunk.start, self._ceilings.get(key, chunk.start))
         self.definition = self.definition | {"repetitions": expected}
         folder.write_definition(self.path, self.definition)
         return list(records.values())
 
-    def keep(self, pieces: Mapping[int, Piece]) -> None:
-        """Store new pieces of the records at these positions, soon."""
-        for position, piece in pieces.items():
-            if piece.stop <= self._ceilings.get(self._keys[position], piece.stop):
-                self._pending.add(self._keys[position], piece)
+    def keep(self, chunks: Mapping[int, Chunk]) -> None:
+        """Store new chunks of the records at these positions, soon."""
+        for position, chunk in chunks.items():
+            if chunk.stop <= self._ceilings.get(self._keys[position], chunk.stop):
+                self._pending.add(self._keys[position], chunk)
         if self._pending.is_due():
             self._flush()
 
     def _flush(self) -> None:
-        if pieces := self._pending.pieces():
-            blocks.write(self.path, pieces)
+        if chunks := self._pending.chunks():
+            blocks.write(self.path, chunks)
         self._pending.clear()
 
     def _adopt(self) -> None:
@@ -124,7 +124,7 @@ class Writer:
 
 def _versions() -> dict[str, str]:
     libraries = {name: importlib.metadata.version(name) for name in _LIBRARIES}
-    return {"jaxbag": jaxbag.__version__, "python": platform.python_version()} | libraries
+    return {"jaxbag": __version__, "python": platform.python_version()} | libraries
 
 
 def _set_aside(path: Path) -> str:

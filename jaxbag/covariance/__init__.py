@@ -1,0 +1,1 @@
+"""Class means and covariances, of one sample and of many resamples at once."""

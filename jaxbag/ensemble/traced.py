@@ -1,0 +1,109 @@
+"""Fitting and classifying inside compiled code, where nothing can raise or be asked of the host."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxbag.core import checks
+from jaxbag.core.protocols import Learner, Rule, Task
+from jaxbag.core.sample import Box, Layout, Resample, bounding_box, has_inner_values, sample_for
+from jaxbag.core.status import Status
+from jaxbag.ensemble import predict
+from jaxbag.ensemble.combine import Ensemble
+from jaxbag.ensemble.fit import fit_members, fit_single
+from jaxbag.ensemble.refit import Modes, modes_to_compile, refit_members, refit_single
+from jaxbag.ensemble.resample import Draws
+from jaxbag.numerics.precision import FLOAT32, Precision
+from jaxbag.runtime.compilation import nestable_kernel
+from jaxbag.runtime.device import Device
+from jaxbag.runtime.plan.fitting import layout_for
+
+
+def fit_ensemble(
+    learner: Learner,
+    X: Float[Array, "n d"],
+    y: Int[Array, " n"],
+    weights: Float[Array, " n"],
+    n_classes: int,
+    bag: tuple[Resample, Layout] | None,
+    modes: Modes,
+    device: Device,
+) -> Ensemble:
+    """A member for each resample or, without a bag, one model of the rows themselves."""
+    sample, bounds = sample_for(learner, X, y, n_classes, weights), bounding_box(X)
+    if bag is None:
+        models = fit_single(learner, sample, modes[0])
+        models = refit_single(learner, sample, models) if modes[1:] else models
+    else:
+        models = fit_members(learner, sample, *bag, modes[0], device)
+        models = refit_members(learner, sample, *bag, device, models) if modes[1:] else models
+    ensemble = Ensemble(learner, models, sample.origin, bounds, has_inner_values(X, bounds), device)
+    return ensemble if bag is None else ensemble._replace(precision=bag[1].precision)
+
+
+draw = nestable_kernel()(Draws.resamples)
+
+
+@nestable_kernel("n_classes", "precision")
+def fit_guarded(
+    learner: Learner,
+    X: Array,
+    y: Array,
+    indices: Array,
+    features: Array | None,
+    n_classes: int,
+    precision: Precision,
+    device: Device,
+) -> Ensemble:
+    """``fit_ensemble``, where bad values give their members ``Status.BAD_INPUT``."""
+    (n, d), m, bounds = X.shape, indices.shape[1], bounding_box(X)
+    ranges = bounds.high - bounds.low
+    unfit = checks.underflows(ranges) | (checks.beyond_float32(ranges) & (precision == FLOAT32))
+    valid_data = _valid(X).all() & ~unfit.any() & ((y >= 0) & (y < n_classes)).all()
+    valid = valid_data & ((indices >= 0) & (indices < n)).all(1)
+    if features is not None:
+        valid &= ((features >= 0) & (features < d)).all(1) & ~has_repeats(features)
+    X, y = jnp.where(valid_data, X, 0.0), jnp.where(valid_data, y, 0)
+    rows, features = jax.tree.map(
+        lambda numbers: jnp.where(valid[:, None], numbers, 0).astype(jnp.int32), (indices, features)
+    )
+    layout = layout_for(n, d, n_classes, m, None if features is None else features.shape[1])
+    task = Task(n, d, n_classes, replace(layout, precision=precision))
+    bag, modes = (Resample(rows, m, features), task.layout), modes_to_compile(learner, task, False)
+    ensemble = fit_ensemble(learner, X, y, jnp.ones(n), n_classes, bag, modes, device)
+    status = jnp.where(valid, ensemble.models.status, Status.BAD_INPUT)
+    return ensemble._replace(models=ensemble.models._replace(status=status))
+
+
+def has_repeats(features: Array) -> Array:
+    """Whether each line names a feature twice."""
+    return (jnp.diff(jnp.sort(features)) == 0).any(1)
+
+
+@nestable_kernel("function", "rule")
+def apply_guarded(
+    function: Callable[..., Array],
+    unknown: float,
+    rule: Rule,
+    ensemble: Ensemble,
+    domain: Box | None,
+    X: Array,
+) -> Array:
+    """A function of ``predict``, with ``unknown`` at each row that cannot be classified."""
+    known = _valid(X) & rule.admits(ensemble.models).any()
+    if domain is not None:
+        known &= _valid(jnp.stack(domain)).all() & (domain.low <= domain.high).all()
+    return jnp.where(known, function(rule, ensemble, domain, X).T, unknown).T
+
+
+def stages(rule: Rule, ensemble: Ensemble, domain: Box | None, X: Array) -> Array:
+    """``predict.stages``, with −1 until a usable member has come."""
+    started = rule.admits(ensemble.models).cumsum() > 0
+    return jnp.where(started[None], predict.stages(rule, ensemble, domain, X), -1)
+
+
+def _valid(X: Array) -> Array:
+    return (jnp.abs(X) <= checks.LARGEST_VALUE).all(1)

@@ -1,0 +1,1 @@
+"""The device, compilation, threads and the plan of memory. It knows no statistics."""

@@ -1,0 +1,1 @@
+"""The planner: shapes, tiles and blocks for a given device. It computes nothing."""
