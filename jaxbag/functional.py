@@ -4,6 +4,16 @@ Call them within ``with jax.enable_x64(True):``, entered outside any ``jit``. Cl
 0 … K − 1. Traced values cannot raise, so bad ones show in the results: a member with a bad index or
 training row gets ``Status.BAD_INPUT``, and a row that cannot be classified gets class −1 and NaN
 probabilities.
+
+Examples:
+    The functions' examples go on from this one, which turns float64 on for the whole process.
+
+    >>> import jax
+    >>> from jaxbag import datasets, functional
+    >>> jax.config.update("jax_enable_x64", True)
+    >>> X, y, X_test, y_test = datasets.ripley()
+    >>> indices = functional.draw(0, n=250, n_estimators=50, m=75)
+    >>> ensemble = functional.fit(functional.LinearDiscriminant(), X, y, indices, n_classes=2)
 """
 
 from dataclasses import replace
@@ -65,9 +75,23 @@ def draw(
 ) -> Int[Array, "B m"]:
     """``n_estimators`` resamples of m rows out of n, with replacement unless ``bootstrap=False``.
 
-    ``key`` is an integer seed or a ``jax.random.key``. A seed gives the resamples of that
-    ``repetition`` of a ``Study``, and at repetition 0 those of ``Bagging(random_state=seed)``.
-    To keep the class shares, give the rows' class numbers as ``stratify``, and ``n_classes``.
+    Args:
+        key: An integer seed or a ``jax.random.key``.
+        n: The rows to draw from.
+        n_estimators: The number of resamples, B.
+        m: The rows in each.
+        repetition: A seed gives the resamples of this repetition of a ``Study``, and at 0 those of
+            ``Bagging(random_state=seed)``.
+        bootstrap: Whether rows are drawn with replacement.
+        stratify: The rows' class numbers, to keep the class shares.
+        n_classes: The number of classes, which ``stratify`` needs.
+
+    Returns:
+        A (B, m) array of row numbers.
+
+    Examples:
+        >>> functional.draw(0, n=250, n_estimators=50, m=75)[0, :5].tolist()
+        [32, 12, 167, 172, 73]
     """
     address = _address(key, repetition, n=n, n_estimators=n_estimators, m=m)
     bootstrap, stratified = checks.check_flag("bootstrap", bootstrap), stratify is not None
@@ -82,7 +106,21 @@ def draw(
 def draw_features(
     key: ArrayLike, d: int, n_estimators: int, n_features: int, repetition: ArrayLike = 0
 ) -> Int[Array, "B f"]:
-    """``n_estimators`` subsets of ``n_features`` out of d features, addressed as in ``draw``."""
+    """``n_estimators`` subsets of ``n_features`` out of d features, addressed as in ``draw``.
+
+    Args:
+        key, repetition: As in ``draw``.
+        d: The features to draw from.
+        n_estimators: The number of subsets, B.
+        n_features: The features in each, f.
+
+    Returns:
+        A (B, f) array of feature numbers.
+
+    Examples:
+        >>> functional.draw_features(0, d=2, n_estimators=5, n_features=1).tolist()
+        [[1], [1], [1], [0], [1]]
+    """
     address = _address(key, repetition, d=d, n_estimators=n_estimators, n_features=n_features)
     checks.check_integer("n_features", n_features, 1, d)
     scheme = scheme_for(1, d, 2, 1, n_features, True, False, "m")
@@ -102,7 +140,21 @@ def fit(
 ) -> Ensemble:
     """Fit one member to each line of ``indices``, and of ``features`` if they are given.
 
-    ``models.status`` says how each fit ended. ``precision`` is as in ``Bagging``.
+    Args:
+        learner: Such as ``LinearDiscriminant()``, or your own.
+        X: The (n, d) training rows.
+        y: Their class numbers.
+        indices: A (B, m) array of row numbers, as from ``draw``.
+        n_classes: The number of classes, K.
+        features: A (B, f) array of feature numbers, as from ``draw_features``. None is all.
+        precision: ``"float64"`` or ``"float32"``, as in ``Bagging``.
+
+    Returns:
+        The members. ``models.status`` says how each fit ended.
+
+    Examples:
+        >>> functional.fit(functional.LinearDiscriminant(), X, y, indices, 2).models.status.shape
+        (50,)
     """
     _check_jax()
     n_classes = checks.check_integer("n_classes", n_classes, 2, 2**15)
@@ -135,7 +187,20 @@ def combine(
     metric: str | None = None,
     domain: Any = "data",
 ) -> Float[Array, "n K"]:
-    """Each class's probability at each row under a rule, as ``Bagging.predict_proba`` gives it."""
+    """Each class's probability at each row under a rule, as ``Bagging.predict_proba`` gives it.
+
+    Args:
+        ensemble: The members, from ``fit``.
+        X: The (n, d) rows to classify.
+        rule, metric, domain: As in ``Bagging``. The ends of a domain may be traced.
+
+    Returns:
+        An (n, K) array whose lines sum to 1.
+
+    Examples:
+        >>> print(functional.combine(ensemble, X_test)[0].round(3))
+        [0.892 0.108]
+    """
     return traced.apply_guarded(
         predictions.probabilities, jnp.nan, *_arguments(ensemble, X, rule, metric, domain)
     )
@@ -148,7 +213,18 @@ def shares(
     metric: str | None = None,
     domain: Any = "data",
 ) -> Float[Array, "n K"]:
-    """Each class's share of the votes or weights at each row, as ``Bagging.shares`` gives it."""
+    """Each class's share of the votes or weights at each row, as ``Bagging.shares`` gives it.
+
+    Args:
+        ensemble, X, rule, metric, domain: As in ``combine``.
+
+    Returns:
+        An (n, K) array whose lines sum to 1.
+
+    Examples:
+        >>> print(functional.shares(ensemble, X_test)[0].round(3))
+        [1. 0.]
+    """
     return traced.apply_guarded(
         predictions.shares, jnp.nan, *_arguments(ensemble, X, rule, metric, domain)
     )
@@ -161,7 +237,18 @@ def predict(
     metric: str | None = None,
     domain: Any = "data",
 ) -> Int[Array, " n"]:
-    """The class that a rule chooses at each row."""
+    """The class that a rule chooses at each row.
+
+    Args:
+        ensemble, X, rule, metric, domain: As in ``combine``.
+
+    Returns:
+        n class numbers.
+
+    Examples:
+        >>> functional.predict(ensemble, X_test)[:3].tolist()
+        [0, 0, 1]
+    """
     return traced.apply_guarded(
         predictions.choices, -1, *_arguments(ensemble, X, rule, metric, domain)
     )
@@ -174,14 +261,36 @@ def staged_predict(
     metric: str | None = None,
     domain: Any = "data",
 ) -> Int[Array, "B n"]:
-    """What ``predict`` gives with the first 1, 2, … B members."""
+    """What ``predict`` gives with the first 1, 2, … B members.
+
+    Args:
+        ensemble, X, rule, metric, domain: As in ``combine``.
+
+    Returns:
+        A (B, n) array of class numbers.
+
+    Examples:
+        >>> functional.staged_predict(ensemble, X_test).shape
+        (50, 1000)
+    """
     return traced.apply_guarded(traced.stages, -1, *_arguments(ensemble, X, rule, metric, domain)).T
 
 
 def distance_weights(
     ensemble: Ensemble, X: ArrayLike, metric: str | None = None, domain: Any = "data"
 ) -> Float[Array, "B n"]:
-    """The chapter's D_b(z) for each member and row. A failed member weighs 0."""
+    """The chapter's D_b(z) for each member and row. A failed member weighs 0.
+
+    Args:
+        ensemble, X, metric, domain: As in ``combine``.
+
+    Returns:
+        A (B, n) array of weights.
+
+    Examples:
+        >>> functional.distance_weights(ensemble, X_test).shape
+        (50, 1000)
+    """
     return traced.apply_guarded(
         predictions.distance_weights, jnp.nan, *_arguments(ensemble, X, "distance", metric, domain)
     ).T

@@ -93,6 +93,11 @@ class Costs(NamedTuple):
     """What fitting one member takes, roughly: operations of a matrix product, and float64 numbers.
 
     It sizes tiles, padding and the memory budget.
+
+    Args:
+        operations: The work of one fit.
+        working: The numbers that a fit holds while it runs.
+        stored: The numbers in the fitted model.
     """
 
     operations: int

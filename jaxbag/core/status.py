@@ -4,7 +4,14 @@ from enum import IntEnum
 
 
 class Status(IntEnum):
-    """The outcome of fitting one member. Only members that are ``OK`` take part in a rule."""
+    """The outcome of fitting one member. Only members that are ``OK`` take part in a rule.
+
+    Examples:
+        >>> from jaxbag import Bagging, Status, datasets
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> Status(Bagging(random_state=0).fit(X, y).status_[0]).name
+        'OK'
+    """
 
     OK = 0
     ONE_CLASS = 1
@@ -24,7 +31,13 @@ class Status(IntEnum):
 
 
 class Ending(IntEnum):
-    """How an iterative fit ended. Its member takes part whichever it is."""
+    """How an iterative fit ended. Its member takes part whichever it is.
+
+    Examples:
+        >>> from jaxbag import functional
+        >>> functional.Ending(1).name  # as in a logistic ensemble's models.ending
+        'SEPARATED'
+    """
 
     CONVERGED = 0
     SEPARATED = 1

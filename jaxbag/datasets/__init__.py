@@ -10,6 +10,15 @@ def ripley() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
 
     There are 250 training and 1,000 test rows, with two features and the labels 0 and 1. From
     B. D. Ripley, *Pattern Recognition and Neural Networks* (1996), as distributed in R's MASS.
+
+    Returns:
+        The training rows, their labels, the test rows and their labels.
+
+    Examples:
+        >>> from jaxbag import datasets
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> X.shape, X_test.shape
+        ((250, 2), (1000, 2))
     """
     return *_read("synth_tr.csv"), *_read("synth_te.csv")
 

@@ -29,7 +29,20 @@ from jaxbag.runtime.plan.scoring import Scoring
 
 
 class Ensemble(NamedTuple):
-    """Fitted members, with what they keep of the training set."""
+    """Fitted members, with what they keep of the training set.
+
+    ``functional.fit`` makes it. It is a pytree, and so passes through ``jax.jit`` and ``jax.vmap``.
+
+    Examples:
+        >>> import jax
+        >>> from jaxbag import datasets, functional
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> with jax.enable_x64(True):
+        ...     indices = functional.draw(0, n=250, n_estimators=50, m=75)
+        ...     ensemble = functional.fit(functional.LinearDiscriminant(), X, y, indices, 2)
+        >>> ensemble.models.status.shape
+        (50,)
+    """
 
     learner: Learner
     models: Model

@@ -35,7 +35,15 @@ _ENDINGS = {
 
 
 class FailedMembersWarning(UserWarning):
-    """Some members could not be used, and were left out."""
+    """Some members could not be used, and were left out.
+
+    Examples:
+        To make it an error:
+
+        >>> import warnings
+        >>> from jaxbag import FailedMembersWarning
+        >>> warnings.simplefilter("error", FailedMembersWarning)
+    """
 
 
 def far_groups_error() -> ValueError:

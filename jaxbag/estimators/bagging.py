@@ -59,6 +59,17 @@ class Bagging(FittedMembers):
     Attributes:
         classes_: The labels, sorted.
         status_: Each member's ``jaxbag.Status``. Only those that are ``OK`` are used.
+
+    Examples:
+        >>> from jaxbag import Bagging, datasets
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> bag = Bagging(random_state=0).fit(X, y)
+        >>> bag.predict(X_test)[:3]
+        array([0, 0, 1])
+        >>> bag.predict_proba(X_test)[0].round(3), bag.shares(X_test)[0].round(3)
+        (array([0.893, 0.107]), array([1., 0.]))
+        >>> bag.score(X_test, y_test), bag.with_rule("vote").score(X_test, y_test)
+        (0.893, 0.891)
     """
 
     def __init__(
@@ -93,7 +104,14 @@ class Bagging(FittedMembers):
         self.precision = precision
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those of the learner, as ``estimator__shrinkage``, work on None too."""
+        """Set parameters. Those of the learner, as ``estimator__shrinkage``, work on None too.
+
+        Args:
+            **params: New values, by name.
+
+        Returns:
+            This estimator.
+        """
         nested = any(key.startswith("estimator__") for key in params)
         if nested and params.get("estimator", self.estimator) is None:
             params["estimator"] = LDA()
@@ -106,9 +124,16 @@ class Bagging(FittedMembers):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, indices: Any = None) -> Self:
         """Fit every member.
 
-        ``sample_weight`` is in proportion to each row's chance of being drawn, and 0 removes it.
-        ``indices`` is a (B, m) array of row numbers to use as the resamples. It takes the place of
-        ``n_estimators``, ``max_samples``, ``bootstrap`` and ``stratify``.
+        Args:
+            X: The (n, d) training rows, as an array or a frame.
+            y: Their labels, of any one type.
+            sample_weight: In proportion to each row's chance of being drawn. 0 removes the row.
+            indices: A (B, m) array of row numbers to use as the resamples. It takes the place of
+                ``n_estimators``, ``max_samples``, ``bootstrap`` and ``stratify``, and excludes
+                ``sample_weight``.
+
+        Returns:
+            This estimator, fitted.
         """
         if sample_weight is not None and indices is not None:
             raise ValueError(
@@ -172,7 +197,13 @@ class Bagging(FittedMembers):
     def with_rule(self, rule: str | Rule, metric: Any = ..., domain: Any = ...) -> Self:
         """A copy that combines the same members by another rule, without refitting.
 
-        ``metric`` and ``domain`` stay as they are unless given.
+        Args:
+            rule: The new rule, as in ``Bagging``.
+            metric: The new metric. It stays as it is unless given.
+            domain: The new domain, likewise.
+
+        Returns:
+            The fitted copy.
         """
         changes = {"rule": rule, "metric": metric, "domain": domain}
         other = copy.copy(self).set_params(**{k: v for k, v in changes.items() if v is not ...})
@@ -183,7 +214,14 @@ class Bagging(FittedMembers):
         return other
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class that the rule chooses for each row. A tie goes to the first in ``classes_``."""
+        """The class that the rule chooses for each row. A tie goes to the first in ``classes_``.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            n labels.
+        """
         choices = self._apply(predict.choices, X, NUMBER)
         return self.classes_[choices]
 
@@ -192,11 +230,24 @@ class Bagging(FittedMembers):
 
         Under ``"vote"`` and ``"distance"`` they are the members' mean posterior, moved by the
         least amount that makes the rule's class the largest.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            An (n, K) array whose lines sum to 1.
         """
         return self._apply(predict.probabilities, X, self._fitted().models.counts[0].nbytes)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Their logarithms, exact also where a probability underflows."""
+        """Their logarithms, exact also where a probability underflows.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            The logarithm of ``predict_proba``, of shape (n, K).
+        """
         return self._apply(predict.log_probabilities, X, self._fitted().models.counts[0].nbytes)
 
     def shares(self, X: Any) -> np.ndarray:
@@ -204,6 +255,12 @@ class Bagging(FittedMembers):
 
         They say how far the members agree. Under ``"average"`` and ``"posterior"``, which count
         no votes, they are the probabilities.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            An (n, K) array whose lines sum to 1.
         """
         return self._apply(predict.shares, X, self._fitted().models.counts[0].nbytes)
 
@@ -212,6 +269,12 @@ class Bagging(FittedMembers):
 
         Scores are ``X @ coef_.T + intercept_`` under ``"average"``, log probabilities under
         ``"posterior"``, and probabilities under the rules that count votes.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            (n, K) scores, or n with two classes.
         """
         rule, _ = self._combination()
         if isinstance(rule, Average):
@@ -225,6 +288,12 @@ class Bagging(FittedMembers):
         """What ``predict`` gives with the first 1, 2, … B members.
 
         Until a usable member has come, all classes tie, and so the first is chosen.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            An iterator over B arrays of n labels.
         """
         capacity, K = self._fitted().models.counts.shape
         stages = self._apply(predict.stages, X, capacity * np.min_scalar_type(-K).itemsize)
@@ -232,12 +301,26 @@ class Bagging(FittedMembers):
         return (classes[choices] for choices in stages.T[: self._ensemble.size])
 
     def estimators_choices(self, X: Any) -> np.ndarray:
-        """A (B, n) array of the members' choices, as positions in ``classes_``, or −1 for none."""
+        """A (B, n) array of the members' choices, as positions in ``classes_``, or −1 for none.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            A line for each member. That of a failed one is −1.
+        """
         capacity = len(self._fitted().models.counts)
         return self._apply(predict.members_choices, X, 2 * capacity).T[: self._ensemble.size]
 
     def distance_weights(self, X: Any) -> np.ndarray:
-        """A (B, n) array of the weights D_b(z) that the rule ``"distance"`` gives the members."""
+        """A (B, n) array of the weights D_b(z) that the rule ``"distance"`` gives the members.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            A line for each member, whatever the bag's own rule. That of a failed one is 0.
+        """
         bag = self if self.rule == "distance" else self.with_rule("distance")
         size = NUMBER * len(self._fitted().models.counts)
         return bag._apply(predict.distance_weights, X, size).T[: self._ensemble.size]

@@ -38,7 +38,16 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def predict_proba(self, X: Any) -> np.ndarray: ...
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows, or of their weight, that is classified correctly."""
+        """The share of the rows, or of their weight, that is classified correctly.
+
+        Args:
+            X: The (n, d) rows to classify.
+            y: Their true labels.
+            sample_weight: A weight for each row. None makes them equal.
+
+        Returns:
+            The accuracy, from 0 to 1.
+        """
         predicted = self.predict(X)
         truth = self._class_numbers(y, len(predicted))
         right = (truth >= 0) & (self.classes_[truth] == predicted)
@@ -47,8 +56,14 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def margin(self, X: Any, y: Any = None) -> np.ndarray:
         """The probability of each row's class y, less the highest of any other: from −1 to 1.
 
-        Without y, it is how far the most probable class leads the next. A bag goes by its
-        ``shares`` in the place of probabilities.
+        A bag goes by its ``shares`` in the place of probabilities.
+
+        Args:
+            X: The (n, d) rows to classify.
+            y: Their labels. None gives how far the most probable class leads the next.
+
+        Returns:
+            n margins.
         """
         shares = self._standings(X)
         return margins(
@@ -116,8 +131,14 @@ class SingleEstimator(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows of X and their labels y.
 
-        A whole ``sample_weight`` repeats its row, and 0 removes it. Weights that are mostly
-        below 1 are taken as proportions, and scaled to add up to (Σw)² / Σw².
+        Args:
+            X: The (n, d) training rows, as an array or a frame.
+            y: Their labels, of any one type.
+            sample_weight: A whole weight repeats its row, and 0 removes it. Weights that are mostly
+                below 1 are taken as proportions, and scaled to add up to (Σw)² / Σw².
+
+        Returns:
+            This estimator, fitted.
         """
         data = validation.training_set(X, y, sample_weight, self.max_memory)
         learner = checked_learner(self, data)
@@ -131,7 +152,14 @@ class SingleEstimator(Classifier):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable class of each row. A tie goes to the first in ``classes_``."""
+        """The most probable class of each row. A tie goes to the first in ``classes_``.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            n labels.
+        """
         ensemble = self._fitted()
         if isinstance(ensemble.learner, LinearLearner) and len(self.classes_) == 2:
             # One product is over before a kernel would have the rows.
@@ -144,12 +172,26 @@ class SingleEstimator(Classifier):
         return self.classes_[choices]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Posterior probabilities, a column for each of ``classes_``."""
+        """Posterior probabilities, a column for each of ``classes_``.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            An (n, K) array whose lines sum to 1.
+        """
         logarithms = self.predict_log_proba(X)
         return np.exp(logarithms, out=logarithms)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Log posteriors, exact also where the probability underflows."""
+        """Log posteriors, exact also where the probability underflows.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            An (n, K) array, with a column for each of ``classes_``.
+        """
         return self._apply(predict.single_log_posteriors, X, self._fitted().models.counts.shape[1])
 
     def _apply(self, function: Any, X: Any, width: int) -> np.ndarray:

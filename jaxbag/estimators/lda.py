@@ -41,6 +41,19 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
         xbar_: The mean of ``means_`` under the priors.
         scalings_: Fisher's axes in columns: ``transform(X)`` starts ``(X - xbar_) @ scalings_``.
         explained_variance_ratio_: The share of the variance between classes in each coordinate.
+
+    Examples:
+        >>> from jaxbag import LDA, datasets
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> lda = LDA().fit(X, y)
+        >>> lda.predict(X_test[:3])
+        array([0, 0, 1])
+        >>> lda.predict_proba(X_test[:1]).round(3)
+        array([[0.895, 0.105]])
+        >>> lda.score(X_test, y_test)
+        0.892
+        >>> lda.transform(X_test).shape
+        (1000, 1)
     """
 
     def __init__(
@@ -79,11 +92,25 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SingleEstimator):
         return about_grand_mean(models, learner.priors)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """``X @ coef_.T + intercept_``, computed without loss where X has a large offset."""
+        """``X @ coef_.T + intercept_``, computed without loss where X has a large offset.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            (n, K) scores or, with two classes, the n log odds of the second.
+        """
         return self._linear_scores(self._rows(X), self._lines)
 
     def transform(self, X: Any) -> np.ndarray:
-        """Fisher's discriminant coordinates, in which the pooled covariance is the identity."""
+        """Fisher's discriminant coordinates, in which the pooled covariance is the identity.
+
+        Args:
+            X: The (n, d) rows to project.
+
+        Returns:
+            A line for each row, and at most ``n_components`` or K − 1 columns.
+        """
         rows, axes = self._rows(X), self.scalings_[:, : self._n_features_out].T
         return batches.linear_map(rows, self._ensemble.origin, axes, -axes @ self._centre)
 

@@ -35,6 +35,15 @@ class Logistic(SingleEstimator):
         converged_: Whether the fit reached a maximum of the penalised likelihood.
         separated_: Whether a boundary separates classes perfectly, so that there is none.
         n_iter_: How often the likelihood was evaluated.
+
+    Examples:
+        >>> from jaxbag import Logistic, datasets
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> model = Logistic().fit(X, y)
+        >>> model.coef_.round(2), model.coef_se_.round(2)
+        (array([[ 2.07, 12.  ]]), array([[0.51, 1.56]]))
+        >>> model.score(X_test, y_test)
+        0.886
     """
 
     def __init__(
@@ -63,7 +72,14 @@ class Logistic(SingleEstimator):
         return lines._replace(at_origin=lines.at_origin - level[..., None])
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """``X @ coef_.T + intercept_``, computed without loss where X has a large offset."""
+        """``X @ coef_.T + intercept_``, computed without loss where X has a large offset.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            (n, K) scores or, with two classes, the n log odds of the second.
+        """
         return self._linear_scores(self._rows(X), self._lines)
 
     @property

@@ -29,6 +29,15 @@ class QDA(SingleEstimator):
         classes_: The labels, sorted.
         priors_: The priors used.
         means_: Class means, of shape (K, d).
+
+    Examples:
+        >>> from jaxbag import QDA, datasets
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> qda = QDA().fit(X, y)
+        >>> qda.predict_proba(X_test[:1]).round(3)
+        array([[0.982, 0.018]])
+        >>> qda.score(X_test, y_test)
+        0.898
     """
 
     def __init__(
@@ -58,7 +67,14 @@ class QDA(SingleEstimator):
         return QuadraticDiscriminant(priors, *numbers, str(self.covariance))
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Log posteriors or, with two classes, the log odds of the second."""
+        """Log posteriors or, with two classes, the log odds of the second.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            (n, K) scores, or n with two classes.
+        """
         return self._as_decision(self.predict_log_proba(X))
 
     def _failure(self, ensemble: Ensemble, data: TrainingSet) -> ValueError:

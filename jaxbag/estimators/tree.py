@@ -30,6 +30,15 @@ class Tree(SingleEstimator):
         split_thresholds_: Rows above this go to the second child. NaN if a node does not split.
         depth_: The most splits above any leaf.
         n_leaves_: The number of leaves.
+
+    Examples:
+        >>> from jaxbag import Tree, datasets
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> tree = Tree().fit(X, y)
+        >>> tree.depth_, tree.n_leaves_
+        (4, 11)
+        >>> tree.score(X_test, y_test)
+        0.902
     """
 
     def __init__(
@@ -51,12 +60,26 @@ class Tree(SingleEstimator):
         )
 
     def predict(self, X: Any) -> np.ndarray:
-        """The commonest class in each row's leaf. A tie goes to the first in ``classes_``."""
+        """The commonest class in each row's leaf. A tie goes to the first in ``classes_``.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            n labels.
+        """
         self._fitted()
         return self.classes_.take(self._by_leaf(self._leaf_classes, X)[:, 0])
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithms of the class shares in each row's leaf."""
+        """The logarithms of the class shares in each row's leaf.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            An (n, K) array, with −∞ for a class that the leaf lacks.
+        """
         self._fitted()
         return self._by_leaf(self._leaf_shares, X)
 

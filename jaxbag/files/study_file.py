@@ -21,6 +21,18 @@ def read_study(path: str | os.PathLike[str]) -> Study:
     """The study in a TOML file, or the built-in one of that name.
 
     What was done to its CSV files, such as turning text into indicators, comes as a warning.
+
+    Args:
+        path: The file, or a built-in study's name, such as ``"ripley"``.
+
+    Returns:
+        The study, not yet run.
+
+    Examples:
+        >>> from jaxbag import read_study
+        >>> study = read_study("ripley")
+        >>> study.repetitions, list(study.grid)
+        (10000, ['max_samples'])
     """
     study = read(path)
     del study.about["study"], study.about["text"]  # a program may change it, and then they mislead

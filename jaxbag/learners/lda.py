@@ -65,7 +65,17 @@ class LDAModel(NamedTuple):
 @jax.tree_util.register_pytree_node_class
 @dataclass(frozen=True)
 class LinearDiscriminant(Discriminant, LinearLearner):
-    """The learner behind ``jaxbag.LDA``, with the same settings. Numbers may be traced."""
+    """The learner behind ``jaxbag.LDA``, with the same settings. Numbers may be traced.
+
+    Args:
+        priors: Probabilities in the order of the classes, ``"uniform"``, or None for their shares.
+        shrinkage: γ from 0 to 1 in (1 − γ) S + γ diag(S), or ``"auto"`` for Ledoit and Wolf's.
+        covariance: ``"unbiased"`` divides by n − K, and ``"mle"`` by n.
+
+    Examples:
+        >>> from jaxbag import functional
+        >>> learner = functional.LinearDiscriminant(shrinkage=0.1)  # for functional.fit
+    """
 
     priors: Any = None
     shrinkage: Any = 0.0

@@ -31,6 +31,16 @@ def boundaries(
         X: One or two features. At most 5,000 rows are drawn.
         y: Their labels.
         members: A fitted bag, the boundaries of whose first 50 members to draw too.
+        ax: The axes to draw in. None makes a figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> from jaxbag import Bagging, datasets, plots
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> bag = Bagging(random_state=0).fit(X, y)
+        >>> ax = plots.boundaries({"distance": bag}, X, y)
     """
     plane = _Plane(X, y)
     if not isinstance(classifiers, Mapping):
@@ -72,6 +82,15 @@ def weights(
         X: One or two features.
         y: Their labels.
         member: Whose weights to show. None is the mean of all that are in use.
+        ax: The axes to draw in. None makes a figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> from jaxbag import Bagging, datasets, plots
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> ax = plots.weights(Bagging(random_state=0).fit(X, y), X, y, member=0)
     """
     plane, bag = _Plane(X, y, coarseness=2), _checked("bag", bag).with_rule("distance")
     chosen: Any = bag.estimators_used_

@@ -18,6 +18,17 @@ def densities(population: Mixture, *, ax: Axes | None = None) -> Axes:
 
     On a line, each is weighted by its prior, so the Bayes classifier chooses the highest curve. In
     the plane, contours hold 50% and 90% of each class.
+
+    Args:
+        population: A ``Mixture`` of one or two features.
+        ax: The axes to draw in. None makes a figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> from jaxbag import plots, populations
+        >>> ax = plots.densities(populations.ripley())
     """
     if not isinstance(population, Mixture) or population.d > 2:
         raise ValueError(f"A plot shows a population of 1 or 2 features, not {population!r}.")

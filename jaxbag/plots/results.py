@@ -26,7 +26,18 @@ def errors(result: Result, over: str | None = None, *, ax: Axes | None = None) -
     """Each method's error against a grid key, with 95% Monte Carlo intervals.
 
     Args:
+        result: A study's.
         over: The key. None is the one with the most values. Without any, the methods are compared.
+        ax: The axes to draw in. None makes a figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> from jaxbag import Bagging, Holdout, Study, datasets, plots
+        >>> methods = {"vote": Bagging(rule="vote"), "distance": Bagging(rule="distance")}
+        >>> study = Study(Holdout(*datasets.ripley()), methods, {"max_samples": [75, 200]}, 100)
+        >>> ax = plots.errors(study.run(), over="max_samples")
     """
     over = over or grids.longest_key(result)
     if over is None:
@@ -64,6 +75,19 @@ def curves(result: Result, *, ax: Axes | None = None) -> Axes:
     """Each method's error against its number of members, with 95% Monte Carlo bands.
 
     A method that is not bagged is a level line.
+
+    Args:
+        result: That of a study with ``curves=True``.
+        ax: The axes to draw in. None makes a figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> from jaxbag import Bagging, Holdout, Study, datasets, plots
+        >>> methods = {"vote": Bagging(rule="vote"), "distance": Bagging(rule="distance")}
+        >>> study = Study(Holdout(*datasets.ripley()), methods, repetitions=100, curves=True)
+        >>> ax = plots.curves(study.run())
     """
     parts = [
         (title, part.curves(), part.summary().set_index("method").failed)
@@ -95,6 +119,21 @@ def differences(result: Result, baseline: str | None = None, *, ax: Axes | None 
     """Each method's error less a baseline's, by default the first method's, with 95% intervals.
 
     The thick bar is the Monte Carlo interval. The thin one is that of ``total_se``.
+
+    Args:
+        result: That of a study of two or more methods.
+        baseline: The name of the method to subtract. None is the first.
+        ax: The axes to draw in. None makes a figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> from jaxbag import Bagging, Holdout, Study, datasets, plots
+        >>> methods = {"vote": Bagging(rule="vote"), "distance": Bagging(rule="distance")}
+        >>> study = Study(Holdout(*datasets.ripley()), methods, {"max_samples": [75, 200]}, 100)
+        >>> plots.differences(study.run(), baseline="vote").get_xlabel()
+        'error of distance less that of vote (points)'
     """
     baseline = result.methods[0] if baseline is None else baseline
     check_name("method", baseline, result.methods)
@@ -115,8 +154,21 @@ def panels(
     """``errors`` or ``curves`` in a panel for each combination of the other keys, with one legend.
 
     Args:
+        plot: ``plots.errors`` or ``plots.curves``.
+        result: A study's.
         over: For ``errors``, the key within each panel. None is the one with the most values.
-        figure: An empty one to draw in, which is resized.
+        figure: An empty one to draw in, which is resized. None makes one.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> from jaxbag import Bagging, Holdout, Study, datasets, plots
+        >>> methods = {"vote": Bagging(rule="vote"), "distance": Bagging(rule="distance")}
+        >>> grid = {"max_samples": [75, 200], "estimator__shrinkage": [0.0, 0.5]}
+        >>> result = Study(Holdout(*datasets.ripley()), methods, grid, repetitions=100).run()
+        >>> len(plots.panels(plots.errors, result, over="max_samples").axes)
+        2
     """
     over = (over or grids.longest_key(result)) if plot is errors else None
     parts = grids.parts(result, over, MOST_PANELS)

@@ -13,7 +13,14 @@ _MOST_NONCENTRALITY = 1e8
 
 
 class BayesError(NamedTuple):
-    """The least error that any classifier can have, with its Monte Carlo standard error."""
+    """The least error that any classifier can have, with its Monte Carlo standard error.
+
+    Examples:
+        >>> from jaxbag import populations
+        >>> error, se = populations.twonorm().bayes_error()
+        >>> print(f"{error:.4f} ± {se:.4f}")
+        0.0228 ± 0.0000
+    """
 
     error: float
     se: float

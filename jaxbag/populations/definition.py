@@ -27,6 +27,12 @@ class Gaussian:
         mean: d numbers, or one where d is 1.
         covariance: One variance for every feature, d variances, or a d × d matrix.
         weight: Its share of its class. Without weights, a class's components have equal shares.
+
+    Examples:
+        >>> from jaxbag.populations import Gaussian, Mixture
+        >>> two_humps = [Gaussian([2, 0], 0.5, weight=0.8), Gaussian([-2, 1], [1, 0.1], weight=0.2)]
+        >>> Mixture([Gaussian([0, 0], [[1, 0.7], [0.7, 1]]), two_humps])
+        Mixture(d=2, priors=[0.5, 0.5], n_components=3)
     """
 
     mean: Any

@@ -38,6 +38,19 @@ class Mixture:
     Attributes:
         settings: The arguments that a ``family`` made it from, over which a grid can range.
         components: The population as a pytree, whose methods work inside ``jax.jit``.
+
+    Examples:
+        >>> from jaxbag.populations import Gaussian, Mixture
+        >>> population = Mixture([Gaussian([0, 0]), Gaussian([2, 0])], priors=[0.4, 0.6])
+        >>> X, y = population.sample(100, seed=0)
+        >>> X.shape
+        (100, 2)
+        >>> population.predict_proba([[1, 0]]).round(3)
+        array([[0.4, 0.6]])
+        >>> print(f"{population.bayes_error().error:.4f}")
+        0.1538
+        >>> round(population.linear_error(coef=[1, 0], intercept=-1), 4)
+        0.1587
     """
 
     def __init__(
@@ -52,7 +65,14 @@ class Mixture:
         self._family: Callable[..., Mixture] | None = None
 
     def with_settings(self, **changes: Any) -> "Mixture":
-        """The population of the same ``family``, with some of its arguments changed."""
+        """The population of the same ``family``, with some of its arguments changed.
+
+        Args:
+            **changes: New values for some of ``settings``.
+
+        Returns:
+            The new population, or this one if there are no changes.
+        """
         for key in changes:
             checks.check_name(f"setting of {self!r}:", key, self.settings)
         return self._family(**self.settings | changes) if changes and self._family else self
@@ -68,7 +88,11 @@ class Mixture:
         return self.components.means.shape[1]
 
     def bounds(self) -> Box:
-        """The box that reaches three standard deviations past every mean."""
+        """The box that reaches three standard deviations past every mean.
+
+        Returns:
+            Its ``low`` and ``high`` ends, d numbers each.
+        """
         _, _, _, means, roots, _ = self.components
         reach = 3 * (roots if roots.ndim == 2 else np.linalg.norm(roots, axis=2))
         return Box((means - reach).min(0), (means + reach).max(0))
@@ -78,8 +102,15 @@ class Mixture:
     ) -> tuple[np.ndarray, np.ndarray]:
         """n rows and their classes. Another ``seed``, ``repetition`` or ``stream`` gives others.
 
-        With ``stratify``, classes come in order and in their priors' shares, to the nearest row.
-        Without it, a larger n extends a sample.
+        Args:
+            n: The number of rows. Without ``stratify``, a larger n extends a sample.
+            seed: An integer from 0 to 2⁶⁴ − 1.
+            repetition: A number that picks one of the seed's independent samples.
+            stream: A second such number.
+            stratify: Whether classes come in order and in their priors' shares, to the nearest row.
+
+        Returns:
+            The (n, d) rows, and their class numbers.
         """
         n = checks.check_integer("n", n, 1, MOST_ROWS)
         address = _address(seed, repetition, stream)
@@ -89,31 +120,81 @@ class Mixture:
         )
 
     def log_densities(self, X: Any) -> np.ndarray:
-        """log p(x | k), a column for each class."""
+        """log p(x | k), a column for each class.
+
+        Args:
+            X: The (n, d) rows.
+
+        Returns:
+            An (n, K) array.
+        """
         return self._at(Components.log_densities, X)
 
     def densities(self, X: Any) -> np.ndarray:
-        """p(x | k), a column for each class."""
+        """p(x | k), a column for each class.
+
+        Args:
+            X: The (n, d) rows.
+
+        Returns:
+            An (n, K) array.
+        """
         return np.exp(self.log_densities(X))
 
     def density(self, X: Any) -> np.ndarray:
-        """p(x), that of all classes together."""
+        """p(x), that of all classes together.
+
+        Args:
+            X: The (n, d) rows.
+
+        Returns:
+            n densities.
+        """
         return np.exp(logsumexp(self.log_densities(X), axis=1, b=self.priors))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Log posteriors, exact also where the probability underflows."""
+        """Log posteriors, exact also where the probability underflows.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            An (n, K) array.
+        """
         return self._at(Components.log_posteriors, X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The posteriors P(k | x), a column for each class."""
+        """The posteriors P(k | x), a column for each class.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            An (n, K) array whose lines sum to 1.
+        """
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The Bayes classifier: each row's most probable class. A tie goes to the first."""
+        """The Bayes classifier: each row's most probable class. A tie goes to the first.
+
+        Args:
+            X: The (n, d) rows to classify.
+
+        Returns:
+            n class numbers.
+        """
         return self._at(Components.classify, X)
 
     def bayes_error(self, n: int = 1_000_000, seed: int = 0) -> BayesError:
-        """The least error that any classifier can have: in closed form, or else from n rows."""
+        """The least error that any classifier can have: in closed form, or else from n rows.
+
+        Args:
+            n: The rows to simulate where there is no closed form.
+            seed: Decides those rows.
+
+        Returns:
+            The ``error``, and its standard error ``se``.
+        """
         n, address = checks.check_integer("n", n, 2, MOST_ROWS), _address(seed)
         if (exact := closed_form(self.components)) is not None:
             return BayesError(exact, 0.0)
@@ -131,8 +212,12 @@ class Mixture:
     def linear_error(self, coef: Any, intercept: Any) -> Any:
         """The exact error of choosing the second of two classes where coef · x + intercept > 0.
 
-        It takes an estimator's ``coef_`` and ``intercept_`` and gives a number, or a bag's
-        ``estimators_coef_`` and ``estimators_intercept_`` and gives one for each member.
+        Args:
+            coef: An estimator's ``coef_``, or a bag's ``estimators_coef_``.
+            intercept: Its ``intercept_``, or ``estimators_intercept_``.
+
+        Returns:
+            A number for one line, or an array with one for each member.
         """
         if len(self.priors) != 2:
             raise ValueError(
@@ -159,7 +244,14 @@ class Mixture:
         return float(errors[0]) if one_line else errors
 
     def label(self, without: Collection[str] = ()) -> str:
-        """Its name with its settings, less those named."""
+        """Its name with its settings, less those named.
+
+        Args:
+            without: The settings to leave out.
+
+        Returns:
+            Text such as ``"twonorm(d=20)"``.
+        """
         if self.name is None:
             priors, n_components = self.priors.round(4).tolist(), len(self.components.means)
             return f"Mixture(d={self.d}, {priors=}, {n_components=})"
@@ -201,7 +293,22 @@ class Mixture:
 
 
 def family(function: Callable[..., Mixture]) -> Callable[..., Mixture]:
-    """Decorate a function that makes a population, so that a grid can range over its arguments."""
+    """Decorate a function that makes a population, so that a grid can range over its arguments.
+
+    Args:
+        function: One that returns a ``Mixture``.
+
+    Returns:
+        The same function, whose populations now bear its name and keep its arguments.
+
+    Examples:
+        >>> from jaxbag.populations import Gaussian, Mixture, family
+        >>> @family
+        ... def shifted(distance=2.0):
+        ...     return Mixture([Gaussian(0), Gaussian(distance)])
+        >>> shifted().with_settings(distance=3)
+        shifted(distance=3)
+    """
 
     @functools.wraps(function)
     def make(*args: Any, **kwargs: Any) -> Mixture:

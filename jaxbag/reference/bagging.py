@@ -24,7 +24,25 @@ def fit_members(
 ) -> list[Member]:
     """Step 1 of every algorithm: a model for each resample. Those that fail are left out.
 
-    A member sees only its line of ``features``: the others are made constant, and so ignored.
+    Args:
+        X: The (n, d) training rows.
+        y: Their class numbers.
+        indices: A (B, m) array of row numbers.
+        features: A (B, f) array of feature numbers, or None for all. A member sees only its line:
+            the others are made constant, and so ignored.
+        fit: ``fit_lda``, ``fit_qda``, ``fit_logistic`` or ``fit_tree``.
+        **settings: Those of ``fit``, such as ``shrinkage``.
+
+    Returns:
+        The models that could be fitted.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> members = reference.fit_members(X, y, np.random.default_rng(0).choice(250, (10, 75)))
+        >>> len(members)
+        10
     """
     members = []
     for b, rows in enumerate(indices):
@@ -37,7 +55,21 @@ def fit_members(
 
 
 def bounding_box(X: np.ndarray) -> Box:
-    """The domain ``"data"``."""
+    """The domain ``"data"``.
+
+    Args:
+        X: The (n, d) training rows.
+
+    Returns:
+        Each feature's least value, and each one's greatest.
+
+    Examples:
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> low, high = reference.bounding_box(X)
+        >>> low.round(2), high.round(2)
+        (array([-1.25, -0.19]), array([0.86, 1.09]))
+    """
     return X.min(0), X.max(0)
 
 
@@ -48,7 +80,26 @@ def shares(
     metric: str | None = None,
     domain: Box | None = None,
 ) -> np.ndarray:
-    """Each class's share of the votes or weights at each row of Z, or else its probability."""
+    """Each class's share of the votes or weights at each row of Z, or else its probability.
+
+    Args:
+        members: Those of ``fit_members``.
+        Z: The (n, d) rows to classify.
+        rule: ``"vote"``, ``"average"``, ``"posterior"`` or ``"distance"``.
+        metric: For ``"distance"``, as in ``weight``. None is the learner's default.
+        domain: For ``"distance"``: a box ``(low, high)``, or None for the whole space.
+
+    Returns:
+        An (n, K) array whose lines sum to 1.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> members = reference.fit_members(X, y, np.random.default_rng(0).choice(250, (10, 75)))
+        >>> reference.shares(members, np.array([[0, 0.5]]), "vote")
+        array([[0.4, 0.6]])
+    """
     if rule == "distance":
         return np.array([_distance(members, z, metric or members[0].metric, domain) for z in Z])
     combine = {"vote": _vote, "average": _average, "posterior": _posterior}[rule]
@@ -62,7 +113,26 @@ def predict_proba(
     metric: str | None = None,
     domain: Box | None = None,
 ) -> np.ndarray:
-    """Each class's probability at each row of Z. That of the class chosen is the largest."""
+    """Each class's probability at each row of Z. That of the class chosen is the largest.
+
+    Args:
+        members: Those of ``fit_members``.
+        Z: The (n, d) rows to classify.
+        rule: ``"vote"``, ``"average"``, ``"posterior"`` or ``"distance"``.
+        metric: For ``"distance"``, as in ``weight``. None is the learner's default.
+        domain: For ``"distance"``: a box ``(low, high)``, or None for the whole space.
+
+    Returns:
+        An (n, K) array whose lines sum to 1.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> members = reference.fit_members(X, y, np.random.default_rng(0).choice(250, (10, 75)))
+        >>> reference.predict_proba(members, X_test[:1], "posterior").round(3)
+        array([[0.887, 0.113]])
+    """
     probabilities = shares(members, Z, "average" if rule == "average" else "posterior")
     return np.array(list(map(_won_by, probabilities, predict(members, Z, rule, metric, domain))))
 
@@ -74,13 +144,49 @@ def predict(
     metric: str | None = None,
     domain: Box | None = None,
 ) -> np.ndarray:
-    """The class with the largest share at each row of Z. A tie goes to the first."""
+    """The class with the largest share at each row of Z. A tie goes to the first.
+
+    Args:
+        members: Those of ``fit_members``.
+        Z: The (n, d) rows to classify.
+        rule: ``"vote"``, ``"average"``, ``"posterior"`` or ``"distance"``.
+        metric: For ``"distance"``, as in ``weight``. None is the learner's default.
+        domain: For ``"distance"``: a box ``(low, high)``, or None for the whole space.
+
+    Returns:
+        n class numbers.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> members = reference.fit_members(X, y, np.random.default_rng(0).choice(250, (10, 75)))
+        >>> reference.predict(members, X_test[:3], "distance", domain=reference.bounding_box(X))
+        array([0, 0, 1])
+    """
     tie = SAME_SUM / len(members)
     return np.array([first_best(p, tie) for p in shares(members, Z, rule, metric, domain)])
 
 
 def weight(member: Member, z: np.ndarray, metric: str, domain: Box | None) -> float:
-    """D_b(z) of E7: the distance to the member's boundary or, if nearer, the domain's edge."""
+    """D_b(z) of E7: the distance to the member's boundary or, if nearer, the domain's edge.
+
+    Args:
+        member: A fitted model.
+        z: One row of d features.
+        metric: ``"mahalanobis"``, ``"manhattan"`` or ``"euclidean"``, as far as the learner has it.
+        domain: A box ``(low, high)``, or None for the whole space.
+
+    Returns:
+        The weight. It is 0 past an edge, and where there is neither boundary nor edge.
+
+    Examples:
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> model, box = reference.fit_lda(X, y, 2), reference.bounding_box(X)
+        >>> print(f"{reference.weight(model, X_test[0], 'euclidean', box):.3f}")
+        0.194
+    """
     nearest = member.distance_to_boundary(z, metric)
     for j, (low, high) in enumerate(zip(*domain, strict=True) if domain is not None else []):
         if not member.whole.has_edge[j]:

@@ -22,7 +22,17 @@ TIE = 1e-10
 
 @dataclass
 class LDA:
-    """A fitted model. Means are held relative to ``centre``, so that an offset costs no digits."""
+    """A fitted model. Means are held relative to ``centre``, so that an offset costs no digits.
+
+    ``fit_lda`` makes it. Its methods take one row.
+
+    Examples:
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> model = reference.fit_lda(X, y, 2)
+        >>> model.classify(X_test[0]), model.scores(X_test[0]).round(2)
+        (0, array([-0.69, -2.83]))
+    """
 
     centre: np.ndarray
     means: np.ndarray
@@ -84,7 +94,26 @@ def fit_lda(
     shrinkage: float | str = 0.0,
     covariance: str = "unbiased",
 ) -> LDA | None:
-    """The model of a sample, or None: for one class, no more rows than classes, or no prior."""
+    """The model of a sample, or None: for one class, no more rows than classes, or no prior.
+
+    Args:
+        X: The (n, d) rows.
+        y: Their class numbers.
+        n_classes: K, which counts the classes that the sample lacks too.
+        priors: Probabilities in the order of the classes, ``"uniform"``, or None for their shares.
+        shrinkage: γ from 0 to 1 in (1 − γ) S + γ diag(S), or ``"auto"`` for Ledoit and Wolf's.
+        covariance: ``"unbiased"`` divides by n − K, and ``"mle"`` by n.
+
+    Returns:
+        The model, or None.
+
+    Examples:
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> model = reference.fit_lda(X, y, n_classes=2)
+        >>> (model.centre + model.means).round(2).tolist()
+        [[-0.22, 0.33], [0.08, 0.68]]
+    """
     n, present, counts = len(X), np.unique(y), np.bincount(y, minlength=n_classes)
     chances = counts if priors is None else 1.0 if isinstance(priors, str) else priors  # "uniform"
     chances = np.where(counts > 0, chances, 0.0)

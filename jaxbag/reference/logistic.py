@@ -16,7 +16,17 @@ DAMPING = 1e-14
 
 @dataclass
 class Logistic:
-    """A fitted model: score_k(z) = coef_k · (z − centre) + intercept_k."""
+    """A fitted model: score_k(z) = coef_k · (z − centre) + intercept_k.
+
+    ``fit_logistic`` makes it. Its methods take one row.
+
+    Examples:
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> model = reference.fit_logistic(X, y, 2)
+        >>> model.classify(X_test[0]), model.scores(X_test[0]).round(2)
+        (0, array([ 0.  , -2.93]))
+    """
 
     centre: np.ndarray
     coef: np.ndarray
@@ -59,7 +69,24 @@ class Logistic:
 def fit_logistic(
     X: np.ndarray, y: np.ndarray, n_classes: int, ridge: float = 0.0, lasso: float = 0.0
 ) -> Logistic | None:
-    """The model of a sample, or None: for one class, or no more rows than classes."""
+    """The model of a sample, or None: for one class, or no more rows than classes.
+
+    Args:
+        X: The (n, d) rows.
+        y: Their class numbers.
+        n_classes: K, which counts the classes that the sample lacks too.
+        ridge: The weight of Σβ².
+        lasso: The weight of Σ|β|.
+
+    Returns:
+        The model, or None.
+
+    Examples:
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> reference.fit_logistic(X, y, n_classes=2).coef[1].round(2)
+        array([ 2.07, 12.  ])
+    """
     lda = fit_lda(X, y, n_classes)
     if lda is None:
         return None

@@ -17,7 +17,17 @@ from jaxbag.reference.lda import SAME_MEAN, first_best, fit_lda
 
 @dataclass
 class QDA:
-    """A fitted model, in coordinates ``whitening @ (z − centre)`` where the pooled S is I."""
+    """A fitted model, in coordinates ``whitening @ (z − centre)`` where the pooled S is I.
+
+    ``fit_qda`` makes it. Its methods take one row.
+
+    Examples:
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> model = reference.fit_qda(X, y, 2)
+        >>> model.classify(X_test[0]), model.scores(X_test[0]).round(2)
+        (0, array([-2.12, -6.12]))
+    """
 
     centre: np.ndarray
     pooled: Pooled
@@ -103,7 +113,26 @@ def fit_qda(
     pooling: float = 0.0,
     covariance: str = "unbiased",
 ) -> QDA | None:
-    """The model of a sample, or None: where LDA has none, or a class's covariance is singular."""
+    """The model of a sample, or None: where LDA has none, or a class's covariance is singular.
+
+    Args:
+        X: The (n, d) rows.
+        y: Their class numbers.
+        n_classes: K, which counts the classes that the sample lacks too.
+        priors: Probabilities in the order of the classes, ``"uniform"``, or None for their shares.
+        shrinkage: γ from 0 to 1, toward the pooled variances, after pooling.
+        pooling: α from 0 to 1 in (1 − α) S_k + α S.
+        covariance: ``"unbiased"`` divides by n_k − 1, and ``"mle"`` by n_k.
+
+    Returns:
+        The model, or None.
+
+    Examples:
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> reference.fit_qda(X, y, n_classes=2, pooling=0.5).covariances.shape
+        (2, 2, 2)
+    """
     lda = fit_lda(X, y, n_classes, priors, shrinkage, covariance)
     if lda is None:
         return None

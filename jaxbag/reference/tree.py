@@ -23,7 +23,17 @@ class Leaf(NamedTuple):
 
 @dataclass
 class Tree:
-    """A fitted tree, as the list of its leaves."""
+    """A fitted tree, as the list of its leaves.
+
+    ``fit_tree`` makes it. Its methods take one row.
+
+    Examples:
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> model = reference.fit_tree(X, y, 2, max_depth=1)
+        >>> model.classify(X_test[0]), model.leaves[0].shares.round(2)
+        (0, array([0.85, 0.15]))
+    """
 
     leaves: list[Leaf]
     counts: np.ndarray
@@ -49,7 +59,24 @@ class Tree:
 def fit_tree(
     X: np.ndarray, y: np.ndarray, n_classes: int, max_depth: int = 4, min_samples_leaf: int = 1
 ) -> Tree:
-    """The tree of a sample. Any sample has one."""
+    """The tree of a sample. Any sample has one.
+
+    Args:
+        X: The (n, d) rows.
+        y: Their class numbers.
+        n_classes: K, which counts the classes that the sample lacks too.
+        max_depth: The most splits above any leaf.
+        min_samples_leaf: The fewest rows in a leaf.
+
+    Returns:
+        The tree.
+
+    Examples:
+        >>> from jaxbag import datasets, reference
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> len(reference.fit_tree(X, y, n_classes=2).leaves)
+        11
+    """
 
     def leaves(rows: np.ndarray, low: np.ndarray, high: np.ndarray, depth: int) -> list[Leaf]:
         split = _best_split(X[rows], y[rows], min_samples_leaf) if depth < max_depth else None

@@ -48,6 +48,14 @@ class Replay:
         splits: One for each fold.
         errors: Each method's error, worked out from its estimators. Where one failed, it is
             that of the commonest training class, or NaN if the study omits failures.
+
+    Examples:
+        >>> from jaxbag import Bagging, Holdout, Study, datasets
+        >>> methods = {"vote": Bagging(rule="vote"), "distance": Bagging(rule="distance")}
+        >>> study = Study(Holdout(*datasets.ripley()), methods, {"max_samples": [75, 200]}, 100)
+        >>> replay = study.replay(7, max_samples=75)
+        >>> replay.errors["vote"], replay.estimators["vote"].score(replay.X_test, replay.y_test)
+        (0.104, 0.896)
     """
 
     def __init__(

@@ -30,6 +30,23 @@ class Result:
         grid: The values of each key, as the tables show them.
         repetitions: How many the study asks for.
         stored: What a result folder says of its study, or None.
+
+    Examples:
+        >>> from jaxbag import Bagging, Holdout, Study, datasets
+        >>> methods = {"vote": Bagging(rule="vote"), "distance": Bagging(rule="distance")}
+        >>> study = Study(Holdout(*datasets.ripley()), methods, {"max_samples": [75, 200]}, 100)
+        >>> result = study.run()
+        >>> result.select(max_samples=75).summary()[["method", "error", "mcse"]].round(4)
+             method   error    mcse
+        0      vote  0.1069  0.0002
+        1  distance  0.1072  0.0002
+        >>> result.compare("distance", "vote")[["max_samples", "difference", "mcse"]].round(4)
+           max_samples  difference    mcse
+        0           75      0.0003  0.0002
+        1          200      0.0004  0.0001
+        >>> len(result.errors("vote", max_samples=75)), len(result.failures())
+        (100, 0)
+        >>> ax = result.plot()
     """
 
     def __init__(
@@ -71,7 +88,15 @@ class Result:
         return uncertainty.ALLOWS_FOR.get(self._scales[0].fixed or "")
 
     def select(self, methods: Sequence[str] | None = None, **cell: Any) -> "Result":
-        """The part with these methods, and with these values of some grid keys."""
+        """The part with these methods, and with these values of some grid keys.
+
+        Args:
+            methods: A list of names. None is all.
+            **cell: One value for each grid key to fix, as in ``max_samples=75``.
+
+        Returns:
+            That part, as a result of its own.
+        """
         methods = self.methods if methods is None else methods
         if isinstance(methods, str) or not len(methods):
             raise ValueError(f"methods must be a list of one or more names, not {methods!r}.")
@@ -90,6 +115,9 @@ class Result:
         no member could be used: they are among them unless the study omits failures.
         ``failed_members`` counts the members left out over all repetitions.
         A simulation also has its ``bayes_error``, and that figure's own ``bayes_mcse``.
+
+        Returns:
+            The grid keys, ``method``, and those columns.
         """
         lines = []
         for record, scale in zip(self._records, self._scales, strict=True):
@@ -110,6 +138,13 @@ class Result:
         ``total_low`` and ``total_high`` allow for more. In a ``Holdout`` that is other test rows,
         but not other training rows. In a ``CrossValidation`` it is other data, approximately.
         ``pairs`` counts the repetitions in which both methods have an error.
+
+        Args:
+            method: A method's name.
+            baseline: That of the one to subtract.
+
+        Returns:
+            The grid keys, ``difference``, and those columns. Below 0, ``method`` is the better.
         """
         lines = [
             uncertainty.difference(self._records[a], self._records[b])
@@ -120,7 +155,12 @@ class Result:
     def errors(self, method: str | None = None, **cell: Any) -> pd.DataFrame:
         """A line for each cell, method and repetition. An omitted failure's error is NaN.
 
-        A method and grid values, as in ``errors("vote", max_samples=75)``, select fewer lines.
+        Args:
+            method: The one whose lines to give. None is all.
+            **cell: Grid values that select fewer lines, as in ``errors("vote", max_samples=75)``.
+
+        Returns:
+            The grid keys, ``method``, ``repetition`` and ``error``.
         """
         if method is not None or cell:
             return self.select(None if method is None else [method], **cell).errors()
@@ -140,6 +180,18 @@ class Result:
 
         A method that is not bagged has one line. Where the grid ranges over ``n_estimators``, its
         own column is named ``grid_n_estimators``.
+
+        Returns:
+            The grid keys, ``method``, ``n_estimators``, ``error`` and ``mcse``.
+
+        Examples:
+            >>> from jaxbag import Bagging, Holdout, Study, datasets
+            >>> methods = {"vote": Bagging(rule="vote"), "distance": Bagging(rule="distance")}
+            >>> study = Study(Holdout(*datasets.ripley()), methods, repetitions=100, curves=True)
+            >>> study.run().curves().head(2).round(4)
+              method  n_estimators   error    mcse
+            0   vote             1  0.1104  0.0004
+            1   vote             2  0.1096  0.0004
         """
         self._require("curve", "curves")
         sums = [record.sum("curve") for record in self._records]
@@ -153,8 +205,21 @@ class Result:
     def bias_variance(self, baseline: str | None = None) -> pd.DataFrame:
         """A simulation's errors as ``bayes_error`` + ``bias`` + ``variance``, with standard errors.
 
-        ``instability`` is how often a method departs from its usual choice. With a ``baseline``,
-        each method's parts are given less that one's, and paired.
+        ``instability`` is how often a method departs from its usual choice.
+
+        Args:
+            baseline: A method's name. Each method's parts are then given less its, and paired.
+
+        Returns:
+            The grid keys, ``method``, and each of those parts with its standard error.
+
+        Examples:
+            >>> from jaxbag import LDA, Simulation, Study
+            >>> design = Simulation("ripley")
+            >>> study = Study(design, {"lda": LDA()}, repetitions=100, bias_variance=True)
+            >>> study.run().bias_variance()[["method", "bayes_error", "bias", "variance"]].round(3)
+              method  bayes_error   bias  variance
+            0    lda        0.089  0.027     0.005
         """
         self._require("votes", "bias_variance")
         others: list[Any] = [None] * len(self._records)
@@ -170,6 +235,9 @@ class Result:
         """A line for each cell and method that had trouble, with the ``causes`` of its failures.
 
         ``separated`` and ``stopped`` count the logistic fits that did not converge, but were used.
+
+        Returns:
+            The grid keys, ``method``, ``failed``, ``failed_members``, and those columns.
         """
         counts = pd.DataFrame(
             [own.failed, own.failed_members, *own.endings[1:]] for own in self._records
@@ -180,7 +248,11 @@ class Result:
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Errors over the grid if there is one; else any curves; else the paired differences.
 
-        Without ``ax``, further grid keys get a panel each, and the first panel is returned.
+        Args:
+            ax: The axes to draw in. None makes a figure, with panels for any further grid keys.
+
+        Returns:
+            The axes, or the first panel.
         """
         from jaxbag import plots
 

@@ -54,6 +54,20 @@ class Study:
     Attributes:
         about: What a result folder keeps for its report, such as a ``"title"``, the ``"baseline"``
             that other methods are compared with, and a list of ``"notes"``. It changes no number.
+
+    Examples:
+        >>> from jaxbag import Bagging, Holdout, Study, datasets
+        >>> methods = {"vote": Bagging(rule="vote"), "distance": Bagging(rule="distance")}
+        >>> grid = {"max_samples": [75, 200]}
+        >>> study = Study(Holdout(*datasets.ripley()), methods, grid, repetitions=100)
+        >>> study.run().summary()[["max_samples", "method", "error", "mcse"]].round(4)
+           max_samples    method   error    mcse
+        0           75      vote  0.1069  0.0002
+        1           75  distance  0.1072  0.0002
+        2          200      vote  0.1073  0.0001
+        3          200  distance  0.1077  0.0001
+        >>> study.replay(7, max_samples=75).errors
+        {'vote': 0.104, 'distance': 0.107}
     """
 
     def __init__(
@@ -101,6 +115,9 @@ class Study:
             client: A ``dask.distributed.Client``, on whose workers to run them.
             progress: Whether to show a bar in a terminal or notebook, after half a second.
             block_size: Repetitions in one compiled call. None suits the device. It changes no draw.
+
+        Returns:
+            The errors of every method in every cell.
         """
         entries, repetitions = self._entries(), self._first_stage()
         if block_size is not None:
@@ -139,8 +156,13 @@ class Study:
     def replay(self, repetition: int, **cell: Any) -> Replay:
         """A repetition's data, and each method fitted to it as the study fits it.
 
-        Name the cell by keywords, as in ``replay(7, max_samples=75)``. A key with one value in the
-        grid can be left out.
+        Args:
+            repetition: Its number, from 0.
+            **cell: A value for each grid key, as in ``replay(7, max_samples=75)``. A key with one
+                value in the grid can be left out.
+
+        Returns:
+            The data, the fitted estimators and their errors.
         """
         self._entries()
         repetition = checks.check_integer("repetition", repetition, 0, limits.MOST_ERRORS)

@@ -48,7 +48,16 @@ class LogisticModel(NamedTuple):
 @jax.tree_util.register_pytree_node_class
 @dataclass(frozen=True)
 class LogisticRegression(LinearLearner):
-    """The learner behind ``jaxbag.Logistic``, with the same settings, which may be traced."""
+    """The learner behind ``jaxbag.Logistic``, with the same settings, which may be traced.
+
+    Args:
+        ridge: The weight of Σβ².
+        lasso: The weight of Σ|β|.
+
+    Examples:
+        >>> from jaxbag import functional
+        >>> learner = functional.LogisticRegression(ridge=0.5)  # for functional.fit
+    """
 
     ridge: Any = 0.0
     lasso: Any = 0.0

@@ -38,7 +38,18 @@ _OFF_CENTRE_IN_FLOAT32 = 1000
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class QuadraticDiscriminant(Discriminant):
-    """The learner behind ``jaxbag.QDA``, with the same settings. Numbers may be traced."""
+    """The learner behind ``jaxbag.QDA``, with the same settings. Numbers may be traced.
+
+    Args:
+        priors: Probabilities in the order of the classes, ``"uniform"``, or None for their shares.
+        shrinkage: γ from 0 to 1, toward the pooled variances, after pooling.
+        pooling: α from 0 to 1 in (1 − α) S_k + α S.
+        covariance: ``"unbiased"`` divides by n_k − 1, and ``"mle"`` by n_k.
+
+    Examples:
+        >>> from jaxbag import functional
+        >>> learner = functional.QuadraticDiscriminant(pooling=0.5)  # for functional.fit
+    """
 
     priors: Any = None
     shrinkage: Any = 0.0

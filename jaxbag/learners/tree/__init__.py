@@ -30,7 +30,17 @@ _CAPACITIES = (1, 4, 7, 10, 13, DEEPEST)
 @jax.tree_util.register_pytree_node_class
 @dataclass(frozen=True)
 class DecisionTree:
-    """The learner behind ``jaxbag.Tree``. ``min_samples_leaf`` may be traced."""
+    """The learner behind ``jaxbag.Tree``. ``min_samples_leaf`` may be traced.
+
+    Args:
+        max_depth: From 1, a stump, to 16.
+        min_samples_leaf: The fewest rows in a leaf. A row counts as often as it is drawn.
+        capacity: The most that a traced ``max_depth`` can be. Any other needs none.
+
+    Examples:
+        >>> from jaxbag import functional
+        >>> learner = functional.DecisionTree(max_depth=3)  # for functional.fit
+    """
 
     max_depth: Any = 4
     min_samples_leaf: Any = 1

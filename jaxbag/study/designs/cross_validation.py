@@ -27,7 +27,15 @@ class CrossValidation(OfOwnData):
     """Stratified folds, dealt anew for each repetition, which so classifies every row once.
 
     Args:
+        X: The (n, d) rows, as an array or a frame.
+        y: Their labels.
         folds: From 2 to the number of rows, which leaves one out.
+
+    Examples:
+        >>> from jaxbag import CrossValidation, datasets
+        >>> X, y, X_test, y_test = datasets.ripley()
+        >>> CrossValidation(X, y, folds=10)  # the first argument of a Study
+        CrossValidation(n=250, d=2, n_classes=2, folds=10)
     """
 
     fixed = "folded rows"

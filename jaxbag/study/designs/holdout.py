@@ -21,8 +21,17 @@ class Holdout(OfOwnData):
     """One training set and one test set.
 
     Args:
+        X: The (n, d) training rows, as an array or a frame.
+        y: Their labels.
+        X_test: The test rows, with the same columns.
+        y_test: Their labels, each of which occurs in ``y``.
         n_train: A count or a fraction of the training rows, which each repetition draws anew,
             without replacement and in the classes' shares. None takes them all, as they are.
+
+    Examples:
+        >>> from jaxbag import Holdout, datasets
+        >>> Holdout(*datasets.ripley(), n_train=0.2)  # the first argument of a Study
+        Holdout(n=250, n_train=50, n_test=1000, d=2, n_classes=2)
     """
 
     fixed = "test rows"

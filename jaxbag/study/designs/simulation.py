@@ -42,6 +42,11 @@ class Simulation(Design):
         n_train: The training rows, of all classes together.
         n_test: The test rows, or ``"exact"`` for the closed form that two-class linear rules have.
         stratify_train: Whether each training set holds the classes in their priors' shares.
+
+    Examples:
+        >>> from jaxbag import Simulation, populations
+        >>> Simulation(populations.twonorm(d=10), n_train=50)  # the first argument of a Study
+        Simulation(twonorm(d=10), n_train=50, n_test=2000)
     """
 
     knows_posteriors = True

@@ -19,7 +19,22 @@ DEFINITION = "study.json"
 
 
 def load(folder: str | os.PathLike[str]) -> Result:
-    """The results that a folder holds, whether its study is finished, stopped or still running."""
+    """The results that a folder holds, whether its study is finished, stopped or still running.
+
+    Args:
+        folder: One that ``Study.run`` or ``jaxbag run`` wrote to.
+
+    Returns:
+        The repetitions that are there. ``finished`` says whether they are all.
+
+    Examples:
+        >>> from jaxbag import Bagging, Holdout, Study, datasets, load
+        >>> methods = {"vote": Bagging(rule="vote"), "distance": Bagging(rule="distance")}
+        >>> study = Study(Holdout(*datasets.ripley()), methods, {"max_samples": [75, 200]}, 100)
+        >>> result = study.run(out="results/rules")
+        >>> load("results/rules").summary().equals(result.summary())
+        True
+    """
     folder = checked_path(folder)
     stored = read_definition(folder)
     if stored is None:
