@@ -24,30 +24,6 @@ if TYPE_CHECKING:
     from jaxbag.study.store.folder import load
     from jaxbag.study.study import Study
 
-__all__ = [
-    "LDA",
-    "QDA",
-    "Bagging",
-    "CrossValidation",
-    "FailedMembersWarning",
-    "Holdout",
-    "Logistic",
-    "Replay",
-    "Result",
-    "Simulation",
-    "Status",
-    "Study",
-    "Tree",
-    "datasets",
-    "extend",
-    "functional",
-    "load",
-    "plots",
-    "populations",
-    "read_study",
-    "reference",
-]
-
 # Names load on first use, so that `jaxbag --help` and `jaxbag.reference` do without JAX.
 _HOMES = {
     "Bagging": "estimators.bagging",
@@ -66,6 +42,8 @@ _HOMES = {
     "load": "study.store.folder",
     "read_study": "files.study_file",
 }
+_MODULES = ["datasets", "extend", "functional", "plots", "populations", "reference"]
+__all__ = [*_HOMES, *_MODULES]
 
 
 forks.watch()

@@ -201,9 +201,7 @@ def combine(
         >>> print(functional.combine(ensemble, X_test)[0].round(3))
         [0.892 0.108]
     """
-    return traced.apply_guarded(
-        predictions.probabilities, jnp.nan, *_arguments(ensemble, X, rule, metric, domain)
-    )
+    return _apply(predictions.probabilities, jnp.nan, ensemble, X, rule, metric, domain)
 
 
 def shares(
@@ -225,9 +223,7 @@ def shares(
         >>> print(functional.shares(ensemble, X_test)[0].round(3))
         [1. 0.]
     """
-    return traced.apply_guarded(
-        predictions.shares, jnp.nan, *_arguments(ensemble, X, rule, metric, domain)
-    )
+    return _apply(predictions.shares, jnp.nan, ensemble, X, rule, metric, domain)
 
 
 def predict(
@@ -249,9 +245,7 @@ def predict(
         >>> functional.predict(ensemble, X_test)[:3].tolist()
         [0, 0, 1]
     """
-    return traced.apply_guarded(
-        predictions.choices, -1, *_arguments(ensemble, X, rule, metric, domain)
-    )
+    return _apply(predictions.choices, -1, ensemble, X, rule, metric, domain)
 
 
 def staged_predict(
@@ -273,7 +267,7 @@ def staged_predict(
         >>> functional.staged_predict(ensemble, X_test).shape
         (50, 1000)
     """
-    return traced.apply_guarded(traced.stages, -1, *_arguments(ensemble, X, rule, metric, domain)).T
+    return _apply(traced.stages, -1, ensemble, X, rule, metric, domain).T
 
 
 def distance_weights(
@@ -291,14 +285,12 @@ def distance_weights(
         >>> functional.distance_weights(ensemble, X_test).shape
         (50, 1000)
     """
-    return traced.apply_guarded(
-        predictions.distance_weights, jnp.nan, *_arguments(ensemble, X, "distance", metric, domain)
-    ).T
+    return _apply(predictions.distance_weights, jnp.nan, ensemble, X, "distance", metric, domain).T
 
 
-def _arguments(
-    ensemble: Ensemble, X: ArrayLike, rule: str | Rule, metric: str | None, domain: Any
-) -> tuple[Rule, Ensemble, Box | None, Array]:
+def _apply(
+    function: Any, unknown: float, ensemble: Ensemble, X: Any, rule: Any, metric: Any, domain: Any
+) -> Array:
     _check_jax()
     if not isinstance(ensemble, Ensemble):
         raise ValueError(
@@ -313,8 +305,9 @@ def _arguments(
         box = checks.check_domain(domain, d)
     box = ensemble.bounds if isinstance(box, str) else box
     bounds = None if is_traced(ensemble.bounds) else ensemble.bounds
+    rule = rule_for(ensemble.learner, rule, metric, bounds)
     here = ensemble._replace(device=default_device())
-    return rule_for(ensemble.learner, rule, metric, bounds), here, box, X
+    return traced.apply_guarded(function, unknown, rule, here, box, X)
 
 
 def _check_jax() -> None:

@@ -38,7 +38,7 @@ MARKS = {
     "L-BFGS": ("lbfgs", "minimise"),
     "working set": ("working_set", "solve"),
     "logistic on own rows": ("spread", "in_two_passes"),
-    "span of the rows": ("rotation", "basis", "_lapack"),
+    "span of the rows": ("rotation", "basis", "one_at_a_time"),
     "principal axes": ("rotation", "basis", "eigen"),
     "running sums by class": ("splits", "_class_by_class"),
     "running sums by row": ("splits", "_row_by_row"),

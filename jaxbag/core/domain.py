@@ -6,17 +6,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbag.core.sample import Box
-from jaxbag.numerics.arithmetic import (
-    MIDDLING_AXIS,
-    SHORT_AXIS,
-    barrier,
-    gather,
-    least,
-    reciprocal,
-    slices,
-)
+from jaxbag.numerics.arithmetic import MIDDLING_AXIS, SHORT_AXIS, barrier, least, reciprocal, slices
 from jaxbag.numerics.edge_distances import smallest
 from jaxbag.numerics.precision import LARGEST_FLOAT32
+from jaxbag.numerics.tiles import gather
 
 FAR = 2.0**500
 """Stands for an infinite distance or scale. Unlike infinity, it gives 0 when multiplied by 0."""

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.numerics.arithmetic import gather, packed
+from jaxbag.numerics.arithmetic import packed
 from jaxbag.numerics.precision import FLOAT32, FLOAT64, Precision
-from jaxbag.numerics.tiles import one_at_a_time, sum_tiles
+from jaxbag.numerics.tiles import gather, one_at_a_time, sum_tiles
 
 ROUNDING = 4 * 2.0**-52
 """Numbers that differ by less than this share of their size count as equal."""

@@ -12,8 +12,8 @@ from jaxtyping import Array, Float
 from jaxbag.core.sample import Sample
 from jaxbag.covariance.correlation import Root
 from jaxbag.covariance.spread import anchors_for, class_sums
-from jaxbag.numerics.arithmetic import gather, reciprocal, triangle_positions
-from jaxbag.numerics.tiles import sum_tiles
+from jaxbag.numerics.arithmetic import reciprocal, triangle_positions
+from jaxbag.numerics.tiles import gather, sum_tiles
 
 _MOST_ROWS = 128
 _TILE = 128

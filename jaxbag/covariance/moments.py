@@ -40,14 +40,13 @@ from jaxbag.numerics.arithmetic import (
     barrier,
     entry,
     every,
-    gather,
     indicators,
     product,
     reciprocal,
     total,
     triangle_positions,
 )
-from jaxbag.numerics.tiles import power_of_two_below, sum_tiles
+from jaxbag.numerics.tiles import gather, power_of_two_below, sum_tiles
 
 _NARROW_TABLE = 32
 """Up to this width, adding up a resample's lines beats a product with its counts."""

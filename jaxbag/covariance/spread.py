@@ -16,14 +16,13 @@ from jaxbag.core.status import Status
 from jaxbag.numerics.arithmetic import (
     SHORT_AXIS,
     barrier,
-    gather,
     greatest,
     indicators,
     reciprocal,
     slices,
     total,
 )
-from jaxbag.numerics.tiles import anywhere, most_anywhere, power_of_two_below
+from jaxbag.numerics.tiles import anywhere, gather, most_anywhere, power_of_two_below
 
 VARIANCE_FLOOR = 1e-8
 """The share of its total variance given to a feature that varies between classes only."""

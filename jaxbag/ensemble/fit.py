@@ -1,6 +1,6 @@
 """Bagging's first step: fit one member to each line of a (B, m) array of row numbers, at once."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +13,17 @@ from jaxbag.runtime.device import Device
 from jaxbag.runtime.plan.fitting import members_a_tile
 
 
-def fit_members(
-    learner: Any, sample: Sample, resamples: Resample, layout: Layout, mode: Mode, device: Device
-) -> Model:
+class Bag(NamedTuple):
+    """The resamples of a sample, and where they are to be fitted."""
+
+    resamples: Resample
+    layout: Layout
+    device: Device
+
+
+def fit_members(learner: Any, sample: Sample, bag: Bag, mode: Mode) -> Model:
     """The members' models, stacked. Unless the mode is stable, some may need a refit."""
+    resamples, layout, device = bag
     task = Task.of(sample, layout).in_mode(mode)
 
     def stable_fit(resample: Resample) -> Model:

@@ -9,45 +9,29 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxbag.core.protocols import Learner, Mode, Model, Task
-from jaxbag.core.sample import Resample, Sample, TrainingSet, has_inner_values, sample_for
+from jaxbag.core.sample import Resample, Sample, has_inner_values, sample_for
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.fit import fit_members, fit_single
+from jaxbag.ensemble.fit import Bag, fit_members, fit_single
 from jaxbag.ensemble.refit import modes_for, needs_refit
 from jaxbag.ensemble.resample import Draws, Scheme
 from jaxbag.runtime.compilation import aligned_empty, kernel, on_device
 from jaxbag.runtime.device import Device
-from jaxbag.runtime.plan.fitting import Pass, Plan, padded_task, plan_members, plan_single
+from jaxbag.runtime.plan.fitting import Pass, Plan, Request, padded_task, plan_members, plan_single
 from jaxbag.runtime.threads import entered, one_thread_a_call, run_all
 
 
-def plan_bag(
-    learner: Learner,
-    data: TrainingSet,
-    scheme: Scheme,
-    n_members: int,
-    oob: bool,
-    budget: int,
-    device: Device,
-) -> Plan:
+def plan_bag(request: Request, scheme: Scheme) -> Plan:
     """The plan of ``fit_bag``, or a ``ValueError`` if it would pass the budget."""
+    learner, data, *_ = request
     task = Task(len(data.X), data.X.shape[1], len(data.classes), scheme.layout)
     task = padded_task(learner, task, scheme.bootstrap)
-    modes = modes_for(learner, task)
-    return plan_members(learner, data, task, modes, n_members, oob, budget, device)
+    return plan_members(request, task, modes_for(learner, task))
 
 
-def fit_bag(
-    learner: Learner,
-    data: TrainingSet,
-    draws: Draws,
-    n_members: int,
-    oob: bool,
-    budget: int,
-    device: Device,
-) -> tuple[Ensemble, np.ndarray | None]:
-    """A model for each member and, with ``oob``, a bit for each row that it drew."""
-    plan = plan_bag(learner, data, draws.scheme, n_members, oob, budget, device)
-    sample = _sample(learner, data, None, plan.task.n)
+def fit_bag(request: Request, draws: Draws) -> tuple[Ensemble, np.ndarray | None]:
+    """A model for each member and, if it is wanted, a bit for each row that the member drew."""
+    (learner, _, _, device, n_members, oob), plan = request, plan_bag(request, draws.scheme)
+    sample = _sample(request, None, plan.task.n)
     origin, sample, draws = sample.origin, on_device(sample), draws.padded(plan.task)
 
     def fit_block(way: Pass, some: np.ndarray) -> tuple[np.ndarray, Any]:
@@ -64,20 +48,18 @@ def fit_bag(
                 results = entered(results, plan.capacity, some, fitted)
             models, in_bag = results
             members = np.flatnonzero(needs_refit(models))
-    ensemble = _ensemble(learner, models, origin, data, device)
+    ensemble = _ensemble(request, models, origin)
     return ensemble._replace(size=n_members, precision=draws.scheme.layout.precision), in_bag
 
 
-def fit_alone(
-    learner: Learner, data: TrainingSet, budget: int, device: Device
-) -> tuple[Ensemble, Sample]:
+def fit_alone(request: Request) -> tuple[Ensemble, Sample]:
     """One model of the whole training set, and the weighted sample that it saw."""
-    sample = _sample(learner, data, data.weights, plan_single(learner, data, budget))
+    learner, sample = request.learner, _sample(request, request.data.weights, plan_single(request))
     for mode in modes_for(learner, Task.whole(len(sample.X), len(sample.origin), sample.n_classes)):
         models = jax.tree.map(np.asarray, _fit_single(learner, sample, mode))
         if not needs_refit(models)[0]:
             break
-    return _ensemble(learner, models, sample.origin, data, device), sample
+    return _ensemble(request, models, sample.origin), sample
 
 
 def drawn_again(draws: Draws, part: str, n_members: int, device: Device) -> np.ndarray:
@@ -94,15 +76,15 @@ def drawn_again(draws: Draws, part: str, n_members: int, device: Device) -> np.n
     return drawn
 
 
-def _sample(learner: Learner, data: TrainingSet, weights: Any, rows: int) -> Sample:
+def _sample(request: Request, weights: Any, rows: int) -> Sample:
+    learner, data, *_ = request
     weights = np.ones(len(data.X)) if weights is None else weights
     room = aligned_empty(rows, data.X.shape[1])
     return sample_for(learner, data.X, data.y, len(data.classes), weights, room)
 
 
-def _ensemble(
-    learner: Learner, models: Model, origin: Any, data: TrainingSet, device: Device
-) -> Ensemble:
+def _ensemble(request: Request, models: Model, origin: Any) -> Ensemble:
+    learner, data, _, device, *_ = request
     has_edge = has_inner_values(data.X, data.bounds)
     return Ensemble(learner, models, origin, data.bounds, has_edge, device)
 
@@ -124,7 +106,7 @@ def _fit_block(
         return jnp.packbits(Resample(rows, resamples.size).counts(len(sample.X)) > 0)
 
     resamples = draws.resamples(members)
-    models = fit_members(learner, sample, resamples, draws.scheme.layout, mode, device)
+    models = fit_members(learner, sample, Bag(resamples, draws.scheme.layout, device), mode)
     return models, jax.vmap(in_bag)(resamples.rows) if oob else None
 
 

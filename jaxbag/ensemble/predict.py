@@ -1,6 +1,7 @@
 """What an ensemble says about any number of rows, a tile at a time. Rows come first in results."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -18,32 +19,16 @@ from jaxbag.numerics.classes import choose, with_exact_ties
 from jaxbag.numerics.tiles import power_of_two_below, tiled
 
 
-def probabilities(
-    rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
-) -> Float[Array, "n K"]:
-    """Each class's probability under the rule."""
-    return _in_tiles(Aggregator(rule, ensemble).probabilities, ensemble, domain, X)
+def _aggregated(
+    answer: Callable[..., Array], rule: Rule, ensemble: Ensemble, domain: Box | None, X: Array
+) -> Array:
+    return _in_tiles(partial(answer, Aggregator(rule, ensemble)), ensemble, domain, X)
 
 
-def shares(
-    rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
-) -> Float[Array, "n K"]:
-    """Each class's share of the votes or weights."""
-    return _in_tiles(Aggregator(rule, ensemble).shares, ensemble, domain, X)
-
-
-def log_probabilities(
-    rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
-) -> Float[Array, "n K"]:
-    """The logarithms of the probabilities."""
-    return _in_tiles(Aggregator(rule, ensemble).log_probabilities, ensemble, domain, X)
-
-
-def choices(
-    rule: Rule, ensemble: Ensemble, domain: Box | None, X: Float[Array, "n d"]
-) -> Int[Array, " n"]:
-    """The class that the rule chooses."""
-    return _in_tiles(Aggregator(rule, ensemble).choices, ensemble, domain, X)
+probabilities = partial(_aggregated, Aggregator.probabilities)
+log_probabilities = partial(_aggregated, Aggregator.log_probabilities)
+shares = partial(_aggregated, Aggregator.shares)
+choices = partial(_aggregated, Aggregator.choices)
 
 
 def stages(

@@ -12,11 +12,10 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxbag.core.protocols import HasFastFit, HasFastSingleFit, Learner, Mode, Model, Task
-from jaxbag.core.sample import Layout, Resample, Sample
+from jaxbag.core.sample import Resample, Sample
 from jaxbag.core.status import Status
-from jaxbag.ensemble.fit import fit_members, fit_single
+from jaxbag.ensemble.fit import Bag, fit_members, fit_single
 from jaxbag.numerics.tiles import anywhere
-from jaxbag.runtime.device import Device
 from jaxbag.runtime.plan.fitting import costs_of
 
 Modes = tuple[Mode, ...]
@@ -58,18 +57,12 @@ def needs_refit(models: Model) -> Any:
     return models.status == int(Status.NEEDS_REFIT)
 
 
-def refit_members(
-    learner: Learner,
-    sample: Sample,
-    resamples: Resample,
-    layout: Layout,
-    device: Device,
-    models: Model,
-) -> Model:
+def refit_members(learner: Learner, sample: Sample, bag: Bag, models: Model) -> Model:
     """The models, with the stable fit of each that needs it.
 
     It is a loop because, under ``vmap``, a ``cond`` would run the stable fit for every member.
     """
+    resamples, layout, _ = bag
     n_members, task = len(resamples.rows), Task.of(sample, layout).in_mode(Mode.STABLE)
     worth_a_step = _OPERATIONS_A_STEP // costs_of(learner, task).operations
     step = max(min(n_members // _STEPS, worth_a_step), 1)
@@ -79,8 +72,8 @@ def refit_members(
         rows, features = jax.tree.map(
             lambda leaf: leaf.at[some].get(mode="clip"), (resamples.rows, resamples.features)
         )
-        own = Resample(rows, resamples.size, features)
-        refitted = fit_members(learner, sample, own, layout, Mode.STABLE, device)
+        own = bag._replace(resamples=Resample(rows, resamples.size, features))
+        refitted = fit_members(learner, sample, own, Mode.STABLE)
         return jax.tree.map(lambda old, new: old.at[some].set(new, mode="drop"), models, refitted)
 
     return lax.while_loop(lambda models: needs_refit(models).any(), refit_some, models)

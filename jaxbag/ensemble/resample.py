@@ -16,8 +16,8 @@ from jaxtyping import Array, Float, Int, UInt64
 from jaxbag.core.protocols import Task
 from jaxbag.core.sample import Layout, Resample
 from jaxbag.numerics import splitmix
-from jaxbag.numerics.arithmetic import gather
 from jaxbag.numerics.splitmix import shuffled
+from jaxbag.numerics.tiles import gather
 from jaxbag.runtime.plan.fitting import layout_for
 
 # A member's stream gives its rows from position 0 on. These lie far past any row.

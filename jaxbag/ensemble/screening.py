@@ -12,9 +12,9 @@ from jaxtyping import Array, Bool, Float
 
 from jaxbag.core.domain import Queries
 from jaxbag.ensemble.summing import Part
-from jaxbag.numerics.arithmetic import entry, gather, greatest, indicators, packed, total
+from jaxbag.numerics.arithmetic import entry, greatest, indicators, packed, total
 from jaxbag.numerics.classes import choose
-from jaxbag.numerics.tiles import most_anywhere, round_up
+from jaxbag.numerics.tiles import gather, most_anywhere, round_up
 
 _PARTS = 5
 FEWEST_ROWS = 256

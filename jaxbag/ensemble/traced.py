@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array
 
 from jaxbag.core import checks
 from jaxbag.core.protocols import Learner, Rule, Task
-from jaxbag.core.sample import Box, Layout, Resample, bounding_box, has_inner_values, sample_for
+from jaxbag.core.sample import Box, Resample, bounding_box, has_inner_values, sample_for
 from jaxbag.core.status import Status
 from jaxbag.ensemble import predict
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.fit import fit_members, fit_single
+from jaxbag.ensemble.fit import Bag, fit_members, fit_single
 from jaxbag.ensemble.refit import Modes, modes_to_compile, refit_members, refit_single
 from jaxbag.ensemble.resample import Draws
 from jaxbag.numerics.precision import FLOAT32, Precision
@@ -23,25 +23,18 @@ from jaxbag.runtime.plan.fitting import layout_for
 
 
 def fit_ensemble(
-    learner: Learner,
-    X: Float[Array, "n d"],
-    y: Int[Array, " n"],
-    weights: Float[Array, " n"],
-    n_classes: int,
-    bag: tuple[Resample, Layout] | None,
-    modes: Modes,
-    device: Device,
+    learner: Learner, X: Array, y: Array, weights: Array, K: int, on: Bag | Device, modes: Modes
 ) -> Ensemble:
-    """A member for each resample or, without a bag, one model of the rows themselves."""
-    sample, bounds = sample_for(learner, X, y, n_classes, weights), bounding_box(X)
-    if bag is None:
+    """A member for each resample of a bag or, given just a device, one model of all the rows."""
+    sample, bounds = sample_for(learner, X, y, K, weights), bounding_box(X)
+    about = sample.origin, bounds, has_inner_values(X, bounds)
+    if isinstance(on, Device):
         models = fit_single(learner, sample, modes[0])
         models = refit_single(learner, sample, models) if modes[1:] else models
-    else:
-        models = fit_members(learner, sample, *bag, modes[0], device)
-        models = refit_members(learner, sample, *bag, device, models) if modes[1:] else models
-    ensemble = Ensemble(learner, models, sample.origin, bounds, has_inner_values(X, bounds), device)
-    return ensemble if bag is None else ensemble._replace(precision=bag[1].precision)
+        return Ensemble(learner, models, *about, on)
+    models = fit_members(learner, sample, on, modes[0])
+    models = refit_members(learner, sample, on, models) if modes[1:] else models
+    return Ensemble(learner, models, *about, on.device, precision=on.layout.precision)
 
 
 draw = nestable_kernel()(Draws.resamples)
@@ -72,8 +65,9 @@ def fit_guarded(
     )
     layout = layout_for(n, d, n_classes, m, None if features is None else features.shape[1])
     task = Task(n, d, n_classes, replace(layout, precision=precision))
-    bag, modes = (Resample(rows, m, features), task.layout), modes_to_compile(learner, task, False)
-    ensemble = fit_ensemble(learner, X, y, jnp.ones(n), n_classes, bag, modes, device)
+    bag = Bag(Resample(rows, m, features), task.layout, device)
+    modes = modes_to_compile(learner, task, can_retry=False)
+    ensemble = fit_ensemble(learner, X, y, jnp.ones(n), n_classes, bag, modes)
     status = jnp.where(valid, ensemble.models.status, Status.BAD_INPUT)
     return ensemble._replace(models=ensemble.models._replace(status=status))
 

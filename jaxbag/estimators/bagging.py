@@ -29,6 +29,7 @@ from jaxbag.estimators.recipe import (
 from jaxbag.rules import rule_for
 from jaxbag.rules.average import Average
 from jaxbag.runtime.device import NUMBER, budget_for, default_device
+from jaxbag.runtime.plan.fitting import Request
 
 MOST_MEMBERS = 1_000_000
 MOST_DRAWS = 10**12
@@ -151,7 +152,7 @@ class Bagging(FittedMembers):
         frame = sampling_frame(data.y, len(data.classes), scheme.stratify, data.weights)
         draws = Draws(scheme, frame, data.X.shape[1], seed, given=given)
 
-        ensemble, in_bag = fit_bag(learner, data, draws, n_members, oob, budget, device)
+        ensemble, in_bag = fit_bag(Request(learner, data, budget, device, n_members, oob), draws)
         used = usable_members(rule, ensemble, scheme)
         bags = estimate = None
         if in_bag is not None:

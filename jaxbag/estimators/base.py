@@ -20,6 +20,7 @@ from jaxbag.estimators.coefficients import Coefficients
 from jaxbag.estimators.recipe import checked_learner
 from jaxbag.numerics.classes import TIE
 from jaxbag.runtime.device import FEWER_ROWS, NUMBER, budget_for, bytes_to_convert, default_device
+from jaxbag.runtime.plan.fitting import Request
 from jaxbag.runtime.plan.scoring import QueryRows
 
 
@@ -142,7 +143,8 @@ class SingleEstimator(Classifier):
         """
         data = validation.training_set(X, y, sample_weight, self.max_memory)
         learner = checked_learner(self, data)
-        ensemble, sample = fit_alone(learner, data, budget_for(self.max_memory), default_device())
+        request = Request(learner, data, budget_for(self.max_memory), default_device())
+        ensemble, sample = fit_alone(request)
         if ensemble.models.status[0] != Status.OK:
             raise self._failure(ensemble, data)
         validation.record_features(self, X)

@@ -7,7 +7,7 @@ fuses with its neighbours instead. The length of the axis selects the form.
 import functools
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -125,11 +125,6 @@ def packed(flags: Array, room: int) -> tuple[Array, Array]:
     counts, n = running_count(flags), len(flags)
     places = jnp.full(room, n, jnp.int32).at[jnp.where(flags, counts - 1, room)]
     return places.set(jnp.arange(n, dtype=jnp.int32), mode="drop"), counts
-
-
-def gather(table: Array, rows: Any) -> Array:
-    """``table[rows]`` for rows known to be in range, without the cost of clamping them."""
-    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def indicators(y: Int[Array, " n"], n_classes: int) -> Bool[Array, "K n"]:

@@ -1,7 +1,10 @@
-"""Factorisations of small symmetric matrices, in the forms that are quick and safe under vmap."""
+"""Factorisations of small symmetric matrices, in the forms that are quick and safe under vmap.
+
+A CPU takes them one matrix at a time. Given a batch, jaxlib blocks one of its pool's threads until
+the others have done the work, and as many calls at once as there are cores then wait for ever.
+"""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
@@ -32,13 +35,13 @@ def solve(matrix: Float[Array, "d d"], target: Float[Array, "*a d"]) -> Float[Ar
     """The solution for a target or two, if positive definite. It costs a third of the inverse."""
     if len(matrix) <= SHORT_AXIS:
         return product(jnp.atleast_2d(target), _invert_by_sweeps(matrix)).reshape(target.shape)
-    return _lapack(_solve_by_cholesky, matrix, target)
+    return one_at_a_time(_solve_by_cholesky, matrix, target)
 
 
 def whitening(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:
     """The lower triangular W with W′W = inverse, if positive definite. Otherwise huge, or NaN."""
     if len(matrix) > SHORT_AXIS:
-        return _lapack(_inverse_cholesky, matrix)
+        return one_at_a_time(_inverse_cholesky, matrix)
     factor = jnp.eye(len(matrix))
     for j in range(len(matrix)):
         pivots, positions = slices(matrix)[j], jnp.arange(len(matrix))
@@ -52,22 +55,13 @@ def basis(rows: Float[Array, "r d"]) -> Float[Array, "r d"]:
     """Orthonormal rows whose span holds these, for r up to d."""
     # Largest first, the features keep their own digits, however their sizes differ.
     order = jnp.argsort(-jnp.abs(rows).max(0))
-    columns = _lapack(lambda columns: jnp.linalg.qr(columns)[0], rows.T[order])
+    columns = one_at_a_time(lambda columns: jnp.linalg.qr(columns)[0], rows.T[order])
     return jnp.zeros_like(columns).at[order].set(columns).T
 
 
 def eigen(matrix: Float[Array, "d d"]) -> tuple[Float[Array, "d d"], Float[Array, " d"]]:
     """Eigenvectors, in columns, and eigenvalues."""
-    return _lapack(lambda matrix: lax.linalg.eigh(matrix, symmetrize_input=False), matrix)
-
-
-def _lapack(function: Callable[..., Any], *arrays: Array) -> Any:
-    """``function(*arrays)``, which a CPU computes one matrix at a time under ``vmap``.
-
-    Given a batch, jaxlib blocks one of its pool's threads until the others have done the work.
-    As many calls at once as there are cores then wait for each other for ever.
-    """
-    return one_at_a_time(function, *arrays)
+    return one_at_a_time(lambda matrix: lax.linalg.eigh(matrix, symmetrize_input=False), matrix)
 
 
 def _solve_by_cholesky(matrix: Float[Array, "d d"], target: Float[Array, "*a d"]) -> Array:

@@ -29,6 +29,11 @@ def power_of_two_below(size: int) -> int:
     return 1 << max(size.bit_length() - 1, 0)
 
 
+def gather(table: Array, rows: Any) -> Array:
+    """``table[rows]`` for rows known to be in range, without the cost of clamping them."""
+    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
 def _pad(array: Array, length: int) -> Array:
     """The array with zeros appended to its first axis."""
     if length == len(array):

@@ -13,8 +13,9 @@ from jax.scipy.special import ndtr
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxbag.numerics import splitmix
-from jaxbag.numerics.arithmetic import SHORT_AXIS, barrier, gather, indicators, product
+from jaxbag.numerics.arithmetic import SHORT_AXIS, barrier, indicators, product
 from jaxbag.numerics.classes import TIE, choose
+from jaxbag.numerics.tiles import gather
 from jaxbag.populations import normal
 
 _FURTHEST, _MARGIN = 1e300, 1e-10

@@ -59,9 +59,7 @@ def _program(learner: Learner, rule: Rule, n: int, d: int, n_classes: int) -> st
     """One fit and its use, in JAX's portable text."""
 
     def fit_and_classify(learner: Learner, X: Any, y: Any) -> Any:
-        ensemble = fit_ensemble(
-            learner, X, y, jnp.ones(n), n_classes, None, (Mode.STABLE,), Device()
-        )
+        ensemble = fit_ensemble(learner, X, y, jnp.ones(n), n_classes, Device(), (Mode.STABLE,))
         models, queries = ensemble.models, ensemble.queries(X, ensemble.bounds)
         results = [models, Aggregator(rule, ensemble).choices(queries)]
         if isinstance(learner, HasSubsets):

@@ -22,7 +22,7 @@ from jaxbag.rules import rule_for
 from jaxbag.rules.average import Average
 from jaxbag.rules.distance import Distance
 from jaxbag.runtime.device import budget_for, default_device
-from jaxbag.runtime.plan.fitting import plan_single
+from jaxbag.runtime.plan.fitting import Request, plan_single
 from jaxbag.study.cells import Grid, cells, shown
 from jaxbag.study.designs.base import Design
 
@@ -176,15 +176,13 @@ def fingerprint(settings: Any) -> Hashable:
 
 def _recipe(method: Method, data: TrainingSet) -> Recipe:
     refuse_own_methods(method, "a study")
-    budget = budget_for(method.max_memory)
+    means = data, budget_for(method.max_memory), default_device()
     if isinstance(method, Bagging):
         bagged = method.recipe(data)
-        plan_bag(
-            bagged.learner, data, bagged.scheme, bagged.n_members, False, budget, default_device()
-        )
+        plan_bag(Request(bagged.learner, *means, bagged.n_members), bagged.scheme)
         return bagged
     learner = checked_learner(method, data)
-    plan_single(learner, data, budget)
+    plan_single(Request(learner, *means))
     return Recipe(learner, 1, None, rule_for(learner, "vote"), None)
 
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Bool, Float, Int
 
@@ -148,13 +147,8 @@ def _repeat(
 def _tally(
     codes: Int[Array, "folds R B"], wanted: Bool[Array, " R"], kind: type[IntEnum]
 ) -> Int[Array, " codes"]:
-    """How often each code occurs in the wanted repetitions. Mostly all are 0."""
-    known = jnp.arange(len(kind))
-    return lax.cond(
-        codes.any(),
-        lambda: ((codes == known[:, None, None, None]) & wanted[:, None]).sum((1, 2, 3)),
-        lambda: (known == 0) * wanted.sum() * codes[:, 0].size,
-    )
+    """How often each code occurs in the wanted repetitions."""
+    return ((codes == jnp.arange(len(kind))[:, None, None, None]) & wanted[:, None]).sum((1, 2, 3))
 
 
 def _votes(

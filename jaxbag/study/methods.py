@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxbag.core.protocols import Learner, Mode, Rule
 from jaxbag.core.sample import Box
 from jaxbag.ensemble.combine import Aggregator, Ensemble
+from jaxbag.ensemble.fit import Bag
 from jaxbag.ensemble.refit import Modes
 from jaxbag.ensemble.resample import Draws, Scheme, sampling_frame
 from jaxbag.ensemble.traced import fit_ensemble
@@ -40,13 +41,13 @@ class Compiled:
         (n, d, K, _, _), (learner, boxes, scheme) = dimensions, settings
         (X, y, _), size = source.training(address, n), source.size(address.fold)
         weights = (jnp.arange(n) < (n if size is None else size)).astype(float)
-        bag = None
+        on: Bag | Device = self.device
         if scheme is not None:
             scheme = replace(scheme, m=scheme.m[address.fold])
             frame = sampling_frame(y, K, scheme.stratify, size=size)
             draws = Draws(scheme, frame, d, address.seed, address.counter)
-            bag = draws.resamples(jnp.arange(self.n_members)), scheme.layout
-        ensemble = fit_ensemble(learner, X, y, weights, K, bag, self.modes, self.device)
+            on = Bag(draws.resamples(jnp.arange(self.n_members)), scheme.layout, self.device)
+        ensemble = fit_ensemble(learner, X, y, weights, K, on, self.modes)
         ensemble = ensemble._replace(models=barrier(ensemble.models))
 
         class_sizes = (indicators(y, K) * weights).sum(1)

@@ -15,14 +15,13 @@ from jaxbag.core.sample import Sample
 from jaxbag.numerics.arithmetic import (
     MIDDLING_AXIS,
     barrier,
-    gather,
     greatest,
     indicators,
     product,
     sum_over,
     triangle_positions,
 )
-from jaxbag.numerics.tiles import power_of_two_below
+from jaxbag.numerics.tiles import gather, power_of_two_below
 
 Parameters = Float[Array, "C d+1"]
 _TILE, _FEWEST_ROWS, _MOST_ROWS = 2**18, 128, 1024

@@ -17,7 +17,8 @@ from jaxbag.covariance.spread import (
     rounding_noise,
 )
 from jaxbag.learners.logistic import likelihood
-from jaxbag.numerics.arithmetic import between_classes, every, gather, product, reciprocal, total
+from jaxbag.numerics.arithmetic import between_classes, every, product, reciprocal, total
+from jaxbag.numerics.tiles import gather
 
 
 class Classes(NamedTuple):

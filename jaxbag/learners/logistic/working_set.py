@@ -13,8 +13,7 @@ from jaxtyping import Array
 from jaxbag.learners.logistic import collinearity, newton
 from jaxbag.learners.logistic.descent import Penalty, Start
 from jaxbag.learners.logistic.likelihood import Likelihood, Parameters
-from jaxbag.numerics.arithmetic import gather
-from jaxbag.numerics.tiles import anywhere
+from jaxbag.numerics.tiles import anywhere, gather
 
 _MOST_ROUNDS = 20
 _NEARLY = 1 - 1e-6

@@ -5,16 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbag.numerics.arithmetic import (
-    SHORT_AXIS,
-    gather,
-    inner,
-    product,
-    slices,
-    smaller,
-    sum_over,
-    total,
-)
+from jaxbag.numerics.arithmetic import SHORT_AXIS, inner, product, slices, smaller, sum_over, total
+from jaxbag.numerics.tiles import gather
 
 _FURTHEST = 1e300
 """A squared distance is cut off here, so that no difference of scores is ∞ − ∞."""

@@ -18,7 +18,6 @@ from jaxbag.learners.qda.model import QDAModel, coordinates, images, scores
 from jaxbag.numerics import linalg
 from jaxbag.numerics.arithmetic import (
     barrier,
-    gather,
     greatest,
     indicators,
     packed,
@@ -28,7 +27,7 @@ from jaxbag.numerics.arithmetic import (
     sum_over,
 )
 from jaxbag.numerics.classes import choose
-from jaxbag.numerics.tiles import anywhere, tiled
+from jaxbag.numerics.tiles import anywhere, gather, tiled
 
 SAME = 1e-10
 """Covariances that differ by this share coincide, and so do means that differ by so many units."""

@@ -27,8 +27,8 @@ from jaxbag.covariance.spread import (
     rounding_noise,
 )
 from jaxbag.numerics import linalg
-from jaxbag.numerics.arithmetic import every, gather, reciprocal, total
-from jaxbag.numerics.tiles import anywhere, power_of_two_below, sum_tiles
+from jaxbag.numerics.arithmetic import every, reciprocal, total
+from jaxbag.numerics.tiles import anywhere, gather, power_of_two_below, sum_tiles
 
 Divisor = Callable[[Float[Array, " K"]], Float[Array, ""]]
 _TILE = 2**17

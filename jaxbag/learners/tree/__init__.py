@@ -19,7 +19,7 @@ from jaxbag.core.status import Status
 from jaxbag.covariance.moments import is_sparse
 from jaxbag.learners.tree import boxes, growing, splits
 from jaxbag.learners.tree.heap import SHALLOW, TreeModel, leaf_of
-from jaxbag.numerics.arithmetic import gather
+from jaxbag.numerics.tiles import gather
 
 DEEPEST = 16
 LARGEST_LEAF = 2**31 - 1

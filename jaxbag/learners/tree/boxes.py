@@ -16,9 +16,9 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jaxbag.learners.tree.heap import TreeModel, leaf_of
-from jaxbag.numerics.arithmetic import barrier, entry, gather, larger, slices, smaller
+from jaxbag.numerics.arithmetic import barrier, entry, larger, slices, smaller
 from jaxbag.numerics.classes import choose
-from jaxbag.numerics.tiles import in_tiles, most_anywhere
+from jaxbag.numerics.tiles import gather, in_tiles, most_anywhere
 
 _LEAVES_A_STEP = 16
 

@@ -13,8 +13,8 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxbag.learners.tree import splits
 from jaxbag.learners.tree.heap import TreeModel
 from jaxbag.learners.tree.splits import Entries, Rows, row_of
-from jaxbag.numerics.arithmetic import RUN, gather, running_count, total
-from jaxbag.numerics.tiles import anywhere, one_at_a_time, round_up, tiled
+from jaxbag.numerics.arithmetic import RUN, running_count, total
+from jaxbag.numerics.tiles import anywhere, gather, one_at_a_time, round_up, tiled
 
 _TILE, _SHORT = 2**14, 2**8
 

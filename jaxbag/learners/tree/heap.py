@@ -12,8 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxbag.numerics.arithmetic import gather
-from jaxbag.numerics.tiles import one_at_a_time
+from jaxbag.numerics.tiles import gather, one_at_a_time
 
 SHALLOW = 4
 """Up to this depth, a walk down the tree is written out."""

@@ -19,7 +19,6 @@ from jaxtyping import Array, Float, Int
 from jaxbag.core.sample import ROUNDING, Sample
 from jaxbag.numerics.arithmetic import (
     RUN,
-    gather,
     greatest,
     indicators,
     inner,
@@ -30,7 +29,7 @@ from jaxbag.numerics.arithmetic import (
     smaller,
     total,
 )
-from jaxbag.numerics.tiles import even_tiles, tiled
+from jaxbag.numerics.tiles import even_tiles, gather, tiled
 
 TIE = 1 - ROUNDING
 """A purity of this share of the best ties with it. The first feature and lowest value then win."""

@@ -29,6 +29,18 @@ _ONE_IN_200 = 2.6
 """In standard deviations."""
 
 
+class Request(NamedTuple):
+    """A fit to be planned, and the means to do it with."""
+
+    learner: Learner
+    data: TrainingSet
+    budget: int
+    device: Device
+    n_members: int = 1
+    oob: bool = False
+    """Whether to keep a bit for each row that a member drew."""
+
+
 class Pass(NamedTuple):
     """One mode of fitting, the members in a call, and the calls in flight."""
 
@@ -60,8 +72,9 @@ def members_a_tile(learner: Learner, task: Task, device: Device) -> int:
     return max((shared if costs.shared else min(device.core, device.memory)) // costs.working, 1)
 
 
-def plan_single(learner: Learner, data: TrainingSet, budget: int) -> int:
+def plan_single(request: Request) -> int:
     """The rows to pad the sample to, or a ``ValueError`` if its fit would pass the budget."""
+    learner, data, budget, *_ = request
     (n, d), K = data.X.shape, len(data.classes)
     rows = _padded_rows(learner, Task.whole(n, d, K), n, n_members=1)
     # One member's memory includes its copy of the rows, which here is the sample itself.
@@ -81,18 +94,9 @@ def padded_task(learner: Learner, task: Task, bootstrap: bool) -> Task:
     return task._replace(n=n, layout=enlarged(task.layout, n, m, bootstrap))
 
 
-def plan_members(
-    learner: Learner,
-    data: TrainingSet,
-    task: Task,
-    modes: Sequence[Mode],
-    n_members: int,
-    oob: bool,
-    budget: int,
-    device: Device,
-) -> Plan:
+def plan_members(request: Request, task: Task, modes: Sequence[Mode]) -> Plan:
     """The plan for a padded task, or a ``ValueError`` if even one member would pass the budget."""
-    n, d, K, _, _ = task
+    (learner, data, budget, device, n_members, oob), (n, d, K, _, _) = request, task
     stored = costs_of(learner, task).stored
     # Each prediction copies the models, which takes as long as many operations a number.
     least = 65 if d < 1000 and stored < _LARGE_MODEL else 1

@@ -15,9 +15,9 @@ from jaxtyping import Array
 from jaxbag.core.checks import check_integer
 from jaxbag.ensemble.resample import SamplingFrame, sampling_frame
 from jaxbag.numerics import splitmix
-from jaxbag.numerics.arithmetic import gather
 from jaxbag.numerics.digest import digest_of
 from jaxbag.numerics.splitmix import shuffled
+from jaxbag.numerics.tiles import gather
 from jaxbag.study.designs.base import OfOwnData
 from jaxbag.study.records import Scale
 from jaxbag.study.source import Address, Dimensions, LabelledRows, Source, repeating, rows_of
