@@ -293,7 +293,7 @@ def test_a_hundred_cells_share_a_few_shapes(ripley):
         entries = entries_of(Study(design, {"bag": Bagging()}, keys))
         planned = jobs.plan(dict(enumerate(entries)), 1000, jobs.Recording())
         assert len(planned) == 100
-        assert len({(job.shape, job.inputs.settings.scheme.layout) for job in planned}) <= 2
+        assert len({(job.shape, job.settings.scheme.layout) for job in planned}) <= 2
 
 
 @pytest.mark.parametrize(

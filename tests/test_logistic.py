@@ -1,6 +1,5 @@
 """Logistic regression against scikit-learn, the conditions for an optimum, and the reference."""
 
-import jax
 import numpy as np
 import pytest
 from scipy.optimize import linprog
@@ -245,11 +244,11 @@ def test_no_standard_error_is_given_where_there_is_none():
         _ = Logistic(ridge=1).fit(X, y).coef_se_
 
 
-def test_a_fit_that_runs_out_of_steps_says_so(compilations, ripley, monkeypatch):
+def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
     monkeypatch.setattr(newton, "MOST_STEPS", 2)
+    X, y, _, _ = gaussian(250, 13, 2)  # a shape that is compiled for this test alone
     with pytest.warns(ConvergenceWarning, match="stopped short"):
-        model = Logistic().fit(*ripley[:2])
-    jax.clear_caches()
+        model = Logistic().fit(X, y)
     assert (model.converged_, model.separated_) == (False, False)
     assert np.isnan(model.coef_se_).all()
 

@@ -13,6 +13,7 @@ import pytest
 
 from jaxbag import LDA, QDA, Bagging, Holdout, Logistic, Study, Tree
 from jaxbag.ensemble import members
+from jaxbag.study import engine
 from tests.problems import gaussian
 
 
@@ -115,6 +116,7 @@ def test_large_jobs_stay_under_2_gib(shape, n_members, n_test):
         pytest.skip("a GPU's libraries alone take more of the host's memory")
     program = f"""
 import numpy as np
+from jaxbag.study import engine
 from jaxbag import Bagging
 (n, d, K), rng = {shape}, np.random.default_rng(0)
 y = np.arange(n + {n_test}) % K
@@ -126,3 +128,21 @@ print(bag.score(X[n:], y[n:]), open("/proc/self/status").read().split("VmHWM:")[
     score, kibibytes = map(float, output.split())
     assert score > 0.6
     assert kibibytes < 2 * 2**20
+
+
+def test_the_budget_sizes_a_studys_blocks_and_changes_no_error(ripley, monkeypatch):
+    run_block, used = engine.run_block, []
+
+    def measured(*arguments):
+        with jax.enable_x64(True):
+            lowered = jax.jit(run_block.__wrapped__, static_argnums=(0, 1)).lower(*arguments)
+        used.append(lowered.compile().memory_analysis().temp_size_in_bytes)
+        return run_block(*arguments)
+
+    def errors(budget):
+        methods = {"bag": Bagging(rule="vote", max_memory=budget)}
+        return Study(Holdout(*ripley), methods, repetitions=1).run().errors()
+
+    monkeypatch.setattr(engine, "run_block", measured)
+    assert errors(12 * 2**20).equals(errors(None))
+    assert 2 * used[0] < 12 * 2**20 < 2 * used[1]

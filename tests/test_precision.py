@@ -1,6 +1,6 @@
 """float32 against float64, on the same resamples."""
 
-import jax
+import jax.extend
 import numpy as np
 import pytest
 
@@ -67,6 +67,12 @@ def test_a_study_and_its_folder(ripley, tmp_path):
         run("float32", tmp_path)
 
 
+def operations_of(jaxpr):
+    yield from jaxpr.eqns
+    for inner in jax.extend.core.subjaxprs(jaxpr):
+        yield from operations_of(inner)
+
+
 @pytest.mark.parametrize("rule", ["vote", "posterior", "distance"])
 def test_no_pass_over_the_rows_is_left_in_float64(float64, monkeypatch, rule):
     # Without the branch that far classes take, which is in float64 on purpose.
@@ -78,12 +84,14 @@ def test_no_pass_over_the_rows_is_left_in_float64(float64, monkeypatch, rule):
         ensemble = functional.fit(learner, X, y, resamples(200, 20, 200), 3, precision="float32")
         return functional.predict(ensemble, Z, rule)
 
-    text = jax.jit(classify).lower(X, Z).as_text()
-    assert "10x3x77xf32" in text
-    assert not [shape for shape in ("10x3x77xf64", "10x77xf64") if shape in text]
-    products = [line for line in text.splitlines() if "dot_general" in line and "f32" in line]
+    operations = list(operations_of(jax.make_jaxpr(classify)(X, Z).jaxpr))
+    results = [result.aval for one in operations for result in one.outvars]
+    by_member_and_row = [one for one in results if one.shape in [(10, 3, 77), (10, 77)]]
+    assert {one.dtype.name for one in by_member_and_row if one.dtype.kind == "f"} == {"float32"}
+    products = [one for one in operations if one.primitive is jax.lax.dot_general_p]
+    products = [one for one in products if one.outvars[0].aval.dtype == np.float32]
     assert len(products) >= 2
-    assert all("HIGHEST" in line for line in products)
+    assert all(set(one.params["precision"]) == {jax.lax.Precision.HIGHEST} for one in products)
 
 
 @pytest.mark.parametrize(

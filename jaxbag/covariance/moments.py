@@ -187,7 +187,7 @@ def _adds_lines(width: int, m: int) -> bool:
     return width <= _NARROW_TABLE and m <= _MOST_LINES
 
 
-def _add_lines(table: Float[Array, "n width"], resample: Resample) -> Float[Array, " width"]:
+def _add_lines(table: Float[Array, "n width"], resample: Resample) -> Float[Array, " padded"]:
     n, width = table.shape
     # LLVM vectorises along a line only if it spans two or more whole registers.
     # The extra lines are the zeros that positions past the resample's end point to.

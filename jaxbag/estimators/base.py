@@ -166,10 +166,8 @@ class SingleEstimator(Classifier):
         if isinstance(ensemble.learner, LinearLearner) and len(self.classes_) == 2:
             # One product is over before a kernel would have the rows.
             coef, intercept = (part[0] for part in ensemble.models.lines)
-            margin = batches.linear_map(
-                self._rows(X), ensemble.origin, coef[1:], np.diff(intercept)
-            )
-            return self.classes_.take(margin[:, 0] > TIE)
+            odds = batches.linear_map(self._rows(X), ensemble.origin, coef[1:], np.diff(intercept))
+            return self.classes_.take(odds[:, 0] > TIE)
         choices = self._apply(predict.single_choices, X, 1)
         return self.classes_[choices]
 

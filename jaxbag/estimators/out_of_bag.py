@@ -48,14 +48,9 @@ def estimate(
     """The rule's results on the training rows, or a ``ValueError`` if it covers none."""
     data = bags.data
     result_bytes = NUMBER * (3 * len(data.classes) + 6)
+    rows = QueryRows(data.X, budget)
     probabilities, shares, choices, n_members = batches.on_rows(
-        predict.out_of_bag,
-        rule,
-        ensemble,
-        domain,
-        QueryRows(data.X, budget),
-        result_bytes,
-        bags.in_bag,
+        predict.out_of_bag, rule, ensemble, domain, rows, result_bytes, bags.in_bag
     )
     covered = n_members > 0
     if not covered.any():

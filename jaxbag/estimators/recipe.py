@@ -44,21 +44,12 @@ def refuse_own_methods(estimator: object, user: str) -> None:
 
 
 def checked_scheme(
-    data: TrainingSet,
-    max_samples: Any,
-    max_features: Any,
-    bootstrap: Any,
-    stratify: Any,
-    precision: Any,
+    data: TrainingSet, rows: Any, features: Any, bootstrap: Any, stratify: Any, precision: Any
 ) -> Scheme:
     """The settings in the engine's terms, or a ``ValueError`` that names the wrong one."""
     (n, d), K = data.X.shape, len(data.classes)
-    m = (
-        n
-        if max_samples is None
-        else amount("max_samples", max_samples, n, MOST_ROWS_A_RESAMPLE, "rows")
-    )
-    f = d if max_features is None else amount("max_features", max_features, d, d, "features")
+    m = amount("max_samples", 1.0 if rows is None else rows, n, MOST_ROWS_A_RESAMPLE, "rows")
+    f = amount("max_features", 1.0 if features is None else features, d, d, "features")
     bootstrap = checks.check_flag("bootstrap", bootstrap)
     stratify = checks.check_flag("stratify", stratify)
     scheme = scheme_for(n, d, K, m, f if f < d else None, bootstrap, stratify, "max_samples")

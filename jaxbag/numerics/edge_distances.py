@@ -88,8 +88,5 @@ def _nearest_in_passes(rows: _EdgeDistances, units: Array, largest: int, abreast
 
 def _least_product(distances: Float[Array, "d ..."], units: Array, plus: float = 0) -> Array:
     # Added to each product, it costs no instruction of its own.
-    terms = (
-        distance * unit + plus
-        for distance, unit in zip(slices(distances), slices(units), strict=True)
-    )
+    terms = (one * unit + plus for one, unit in zip(slices(distances), slices(units), strict=True))
     return functools.reduce(smaller, terms)

@@ -67,7 +67,7 @@ class Engine:
         job, statuses, tried = self.jobs[index], shared["statuses"].sum(0), shape.method.modes
         if statuses[Status.NEEDS_REFIT] and Mode.STABLE not in tried:
             left = statuses[Status.NEEDS_REFIT] / statuses.sum()
-            modes = modes_to_retry(job.inputs.settings.learner, task_of(job), tried, left)
+            modes = modes_to_retry(job.settings.learner, task_of(job), tried, left)
             self._shapes[index] = replace(shape, method=replace(shape.method, modes=modes))
             return self._call(index, mesh, start, stop)
         if statuses[Status.CLASSES_TOO_FAR]:
@@ -84,7 +84,7 @@ class Engine:
         ]
 
     def _inputs(self, index: int, mesh: Mesh | None) -> Inputs:
-        inputs = self.jobs[index].inputs
+        job = self.jobs[index]
 
         def placed(leaf: Any) -> Any:
             key = id(leaf), mesh  # jobs share their data, and so one copy on each device
@@ -92,7 +92,7 @@ class Engine:
                 self._placed[key] = on_device(leaf, mesh and NamedSharding(mesh, PartitionSpec()))
             return self._placed[key]
 
-        return inputs._replace(source=jax.tree.map(placed, inputs.source))
+        return Inputs(jax.tree.map(placed, job.source), job.settings)
 
     @cached_property
     def _shapes(self) -> list[Shape]:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -18,7 +18,7 @@ from jaxbag.runtime.plan.fitting import enlarged
 from jaxbag.runtime.plan.repetitions import Repetition, plan_repetitions
 from jaxbag.study.code import Programs
 from jaxbag.study.grid import Entry, fingerprint
-from jaxbag.study.kernel import Inputs, Shape
+from jaxbag.study.kernel import Recording, Shape
 from jaxbag.study.measures import error_measure
 from jaxbag.study.methods import Compiled, Settings
 
@@ -30,20 +30,17 @@ class Job(NamedTuple):
     """One set of members for each repetition, and the rules that combine them."""
 
     shape: Shape
-    inputs: Inputs
+    source: Any
+    settings: Settings
     columns: dict[int, int]
     """For the position of each entry that it serves, the position of that entry's rule."""
     constant: bool
     budget: int | None
     """The least ``max_memory`` of its methods, in bytes."""
 
-
-class Recording(NamedTuple):
-    """What a study records beside its errors, and how it records a failure."""
-
-    curves: bool = False
-    probes: int = 0
-    omits_failures: bool = False
+    def with_method(self, **changes: Any) -> Self:
+        method = replace(self.shape.method, **changes)
+        return self._replace(shape=replace(self.shape, method=method))
 
 
 def plan(entries: Mapping[int, Entry], repetitions: int, recording: Recording) -> list[Job]:
@@ -55,16 +52,12 @@ def plan(entries: Mapping[int, Entry], repetitions: int, recording: Recording) -
     sources = {design: design.source() for design in {entry.design for entry in entries.values()}}
     jobs = _padded([_job(group, sources, recording) for group in groups.values()], repetitions)
     programs = Programs()
-    methods = (replace(job.shape.method, program=program_of(job, programs)) for job in jobs)
-    return [
-        job._replace(shape=replace(job.shape, method=method))
-        for job, method in zip(jobs, methods, strict=True)
-    ]
+    return [job.with_method(program=program_of(job, programs)) for job in jobs]
 
 
 def program_of(job: Job, programs: Programs) -> str:
     """A digest of what the user's own code computes in the job, as this process has that code."""
-    learner, shape = job.inputs.settings.learner, job.shape
+    learner, shape = job.settings.learner, job.shape
     return "".join(programs.digest(learner, rule, shape.dimensions) for rule in shape.method.rules)
 
 
@@ -78,12 +71,13 @@ def _job(entries: dict[int, Entry], sources: Mapping[Any, Any], recording: Recor
     design, (learner, n_members, scheme, _, _) = first.design, first.recipe
     from_data = tuple(isinstance(domain, str) for domain in domains)
     boxes = tuple(None if isinstance(domain, str) else domain for domain in domains)
-    (curves, probes, omits), dimensions = recording, design.dimensions
-    method, measure = Compiled(n_members, rules, from_data), error_measure(dimensions, curves)
+    method = Compiled(n_members, rules, from_data)
+    measure = error_measure(design.dimensions, recording.curves)
     limits = (entry.method.max_memory for entry in entries.values())
     return Job(
-        Shape(dimensions, method, measure, curves, design.fixed == "test rows", probes, omits),
-        Inputs(sources[design], Settings(learner, boxes, scheme)),
+        Shape(design.dimensions, method, measure, recording, design.fixed == "test rows"),
+        sources[design],
+        Settings(learner, boxes, scheme),
         {position: list(distinct).index(key) for position, key in keys.items()},
         first.constant,
         min((budget_for(limit) for limit in limits if limit is not None), default=None),
@@ -98,67 +92,55 @@ def _padded(jobs: Sequence[Job], repetitions: int) -> list[Job]:
     capacities = {}
     for key in sorted(examples, key=lambda key: key[1], reverse=True):
         (kind, rows), job = key, examples[key]
-        affordable = _repetition(job).operations() + _COMPILATION / (counts[key] * repetitions)
+        affordable = _operations(job, rows) + _COMPILATION / (counts[key] * repetitions)
         roomy = (room for room in compiled[kind][::-1] if room[1] >= rows[1])
-        capacities[key] = next(
-            (
-                room
-                for room in roomy
-                if _repetition(_resized(job, *room)).operations() <= affordable
-            ),
-            rows,
-        )
+        capacities[key] = next((one for one in roomy if _operations(job, one) <= affordable), rows)
         compiled[kind] += [rows] * (capacities[key] == rows)
     return [_resized(job, *capacities[key]) for job, key in zip(jobs, keys, strict=True)]
 
 
 def _kind(job: Job) -> Hashable:
     """What must be equal for two jobs to share a compilation, once their sizes are."""
-    shape, inputs, *_ = _resized(job, 2, 2)
-    leaves, structure = jax.tree.flatten(inputs)
+    shape, source, settings, *_ = _resized(job, 2, 2)
+    leaves, structure = jax.tree.flatten((source, settings))
     return shape, structure, tuple(map(np.shape, leaves))
 
 
 def _rows(job: Job) -> tuple[int, int]:
-    scheme = job.inputs.settings.scheme
+    scheme = job.settings.scheme
     return job.shape.dimensions.n, 0 if scheme is None else scheme.layout.rows
 
 
 def _resized(job: Job, n: int, m: int) -> Job:
-    shape, scheme = job.shape, job.inputs.settings.scheme
+    shape, scheme = job.shape, job.settings.scheme
     if shape.dimensions.d <= SHORT_AXIS < m:
         m = round_up(m, LINES_A_STEP)  # whole steps of the sum, and whole registers of draws
     if scheme is not None:
         scheme = replace(scheme, layout=enlarged(scheme.layout, n, m, scheme.bootstrap))
-    return job._replace(
-        shape=replace(shape, dimensions=shape.dimensions._replace(n=n)),
-        inputs=job.inputs._replace(settings=job.inputs.settings._replace(scheme=scheme)),
-    )
+    shape = replace(shape, dimensions=shape.dimensions._replace(n=n))
+    return job._replace(shape=shape, settings=job.settings._replace(scheme=scheme))
 
 
 def task_of(job: Job) -> Task:
-    (n, d, K, _, _), scheme = job.shape.dimensions, job.inputs.settings.scheme
+    (n, d, K, _, _), scheme = job.shape.dimensions, job.settings.scheme
     return Task.whole(n, d, K) if scheme is None else Task(n, d, K, scheme.layout)
 
 
 def _repetition(job: Job) -> Repetition:
-    shape, (source, settings) = job.shape, job.inputs
-    return Repetition(
-        settings.learner,
-        task_of(job),
-        shape.method.n_members,
-        shape.dimensions.folds,
-        shape.dimensions.n_test,
-        shape.probes,
-        own_rows=source.size(0) is not None,
-        boundary=any(rule.needs is HasBoundary for rule in shape.method.rules),
-    )
+    (_, _, _, n_test, folds), method = job.shape.dimensions, job.shape.method
+    own_rows = job.source.size(0) is not None
+    boundary = any(rule.needs is HasBoundary for rule in method.rules)
+    sizes = method.n_members, folds, n_test, job.shape.recording.probes
+    return Repetition(job.settings.learner, task_of(job), *sizes, own_rows, boundary)
+
+
+def _operations(job: Job, rows: tuple[int, int]) -> int:
+    return _repetition(_resized(job, *rows)).operations()
 
 
 def in_blocks(job: Job, block_size: int | None, device: Device) -> Shape:
     """The job's shape for this device, within its methods' budget."""
     device = device.within(job.budget)
-    modes = modes_to_compile(job.inputs.settings.learner, task_of(job), can_retry=True)
+    modes = modes_to_compile(job.settings.learner, task_of(job), can_retry=True)
     block, tile = (1, 1) if job.constant else plan_repetitions(_repetition(job), block_size, device)
-    method = replace(job.shape.method, modes=modes, device=device)
-    return replace(job.shape, method=method, block=block, tile=tile)
+    return replace(job.with_method(modes=modes, device=device).shape, block=block, tile=tile)

@@ -19,6 +19,16 @@ from jaxbag.study.records import FAILED, GROUPS, SCORED_FAILURE
 from jaxbag.study.source import Address, Dimensions
 
 
+class Recording(NamedTuple):
+    """What a study records beside its errors, and how it records a failure."""
+
+    curves: bool = False
+    probes: int = 0
+    """At how many fixed rows of a population to count the classes chosen."""
+    omits_failures: bool = False
+    """Whether a fit with no usable member is left out, and not scored by its fallback."""
+
+
 @dataclass(frozen=True)
 class Shape:
     """Everything about a block that is fixed at compilation."""
@@ -26,13 +36,9 @@ class Shape:
     dimensions: Dimensions
     method: Compiled
     measure: Measure
-    curves: bool
+    recording: Recording
     by_row: bool
     """Whether to count the errors of each test row too."""
-    probes: int
-    """At how many fixed rows of a population to count the classes chosen."""
-    omits_failures: bool = False
-    """Whether a fit with no usable member is left out, and not scored by its fallback."""
     block: int = 1
     tile: int = 1
     """How many repetitions are batched together."""
@@ -82,10 +88,11 @@ def run_block(
 def _block(shape: Shape, start: Array, inputs: Inputs, seed: Array, stop: Array) -> Block:
     repetitions = start + jnp.arange(shape.block)
     wanted = repetitions < stop
-    probes = inputs.source.probes(seed, shape.probes) if shape.probes else None
+    curves, n_probes, omits_failures = shape.recording
+    probes = inputs.source.probes(seed, n_probes) if n_probes else None
 
     def is_scored(members: Array) -> Array:
-        return (members > 0) | (not shape.omits_failures)
+        return (members > 0) | (not omits_failures)
 
     def of_fold(fold: Array) -> tuple[_Outcome, Array | None]:
         def of_tile(tile: tuple[Array, Array]) -> tuple[_Outcome, Array | None]:
@@ -111,7 +118,7 @@ def _block(shape: Shape, start: Array, inputs: Inputs, seed: Array, stop: Array)
         shared["endings"] = _tally(outcomes.endings, wanted, Ending)
     if rows is not None:
         by_rule["rows"] = rows[0]
-    if shape.curves:
+    if curves:
         totals = outcomes.errors.sum(0)
         sums = [jnp.where(counted, totals**power, 0).sum(0) for power in range(3)]
         by_rule["curve"] = jnp.stack(sums, 1).astype(float)
@@ -121,7 +128,7 @@ def _block(shape: Shape, start: Array, inputs: Inputs, seed: Array, stop: Array)
         posteriors = jnp.exp(inputs.source.components.log_posteriors(probes))
         shared["posteriors"] = wanted.sum() * posteriors.T
     errors = errors.astype(jnp.int32) if shape.dimensions.n_test else errors
-    failures = FAILED if shape.omits_failures else SCORED_FAILURE - errors
+    failures = FAILED if omits_failures else SCORED_FAILURE - errors
     return Block(jnp.where(members > 0, errors, failures).T, by_rule, shared)
 
 
@@ -133,7 +140,7 @@ def _repeat(
     scorers = shape.method.fit(inputs.settings, source, address, shape.dimensions)
     errors, wrong = shape.measure(scorers, source, address)
 
-    ensemble, count = scorers[0].ensemble, jnp.cumsum if shape.curves else jnp.sum
+    ensemble, count = scorers[0].ensemble, jnp.cumsum if shape.recording.curves else jnp.sum
     members = jnp.stack([count(scorer.aggregator.admitted).reshape(-1) for scorer in scorers])
     statuses, endings, choices = ensemble.models.status, None, None
     if isinstance(learner, HasEndings):

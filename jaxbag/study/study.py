@@ -17,7 +17,8 @@ from jaxbag.study.designs.base import Design
 from jaxbag.study.engine import Engine
 from jaxbag.study.failures import report_on_study
 from jaxbag.study.grid import Entry
-from jaxbag.study.jobs import Recording, plan
+from jaxbag.study.jobs import plan
+from jaxbag.study.kernel import Recording
 from jaxbag.study.records import Record, Scale
 from jaxbag.study.replay import Replay
 from jaxbag.study.result import Result

@@ -10,6 +10,7 @@ from jaxbag.runtime.plan.scoring import Scoring
 
 _A_DRAWN_NUMBER = 200
 _LOOP_PASSES = 10
+_A_STATUS = 10
 _COPIES_OF_TEST_ROWS = 24
 """Rows that a repetition has to itself count so many times, to keep them in a core's cache."""
 
@@ -52,8 +53,8 @@ def plan_repetitions(one: Repetition, block_size: int | None, device: Device) ->
     work = max(fitting * min(d, layout.rows), n_members * costs.operations // 30)
     work += n_members * (n_test + probes) * (d + K) * (1 + _LOOP_PASSES * scoring.loops)
     work += own_rows * (n + n_test) * d * _A_DRAWN_NUMBER // 10
-    # A block keeps each member's status, and each probe's class, until it ends.
-    kept = device.memory // (folds * n_members + probes)
+    # Until it ends, a block keeps members' statuses, probes' classes and each tile's wrong rows.
+    kept = device.memory // (folds * (_A_STATUS * n_members + n_test // tile) + probes)
     most = min(device.block // (work * folds), kept, device.repetitions)
     tile = min(tile, max(most, tile // folds, 1))
     return tile * max(most // tile, 1), tile
