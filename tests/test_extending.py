@@ -102,3 +102,15 @@ def test_factorisations_one_at_a_time(float64, function, options):
     expected = getattr(np.linalg, function.__name__)(matrices, **options)
     for ours, theirs in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
         np.testing.assert_allclose(abs(ours), abs(theirs), atol=1e-9)
+
+
+def test_negative_terms_choose_a_class_but_give_no_shares(ripley):
+    @dataclass(frozen=True)
+    class Product(extend.Rule):
+        def term(self, learner, model, queries):
+            return jax.nn.log_softmax(learner.scores(model, queries.Z), axis=0)
+
+    bag = Bagging(rule=Product(), random_state=0).fit(*ripley[:2])
+    assert bag.score(*ripley[2:]) > 0.88
+    with pytest.raises(ValueError, match="negative terms"):
+        bag.predict_proba(ripley[2])

@@ -216,7 +216,7 @@ def in_range(value: Any, low: float, high: float) -> Any:
 
 
 def spelt_out(priors: Any, count: int) -> Any:
-    """``"uniform"`` as so many equal priors. Whatever is not a word is as it was."""
+    """``"uniform"`` as so many equal priors. Anything but text is returned unchanged."""
     if not isinstance(priors, str):
         return priors
     check_name("priors, if not a number for each class:", priors, ["uniform"])

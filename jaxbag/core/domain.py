@@ -28,7 +28,7 @@ class Edges(NamedTuple):
     has_edge: Bool[Array, " d"]
 
     def nearest(self, units: Float[Array, " d"], plus: float) -> Float[Array, " n"]:
-        """``plus`` and each row's least distance, with the features multiplied by ``units``."""
+        """Each row's least distance, with features multiplied by ``units``, and ``plus`` added."""
         return smallest(self.distances, self.per_nearest > 0, units, plus)
 
 

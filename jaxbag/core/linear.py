@@ -25,7 +25,7 @@ _APART_IN_FLOAT32, _CANCELLATION_IN_FLOAT32 = 30, 1000
 
 
 class Lines(NamedTuple):
-    """score_k(z) = coef_k · z + intercept_k. Of two classes, ``coef[0]`` is taken as 0 here."""
+    """score_k(z) = coef_k · z + intercept_k. Only differences between classes matter."""
 
     coef: Float[Array, "K d"]
     intercept: Float[Array, " K"]
@@ -41,7 +41,7 @@ class Boundary(NamedTuple):
 
 
 def scores(lines: Lines, Z: Float[Array, "d n"]) -> Float[Array, "K n"]:
-    """Each class's score at each row."""
+    """Each class's score at each row. Of two classes, ``coef[0]`` is taken as 0."""
     if len(lines.coef) > 2:
         return product(lines.coef, Z, lines.intercept[:, None])
     second = product(lines.coef[1:], Z, lines.intercept[1])[0]

@@ -61,7 +61,7 @@ class Task(NamedTuple):
         return cls(n, d, n_classes, Layout(n, None)).in_mode(Mode.STABLE)
 
     def in_mode(self, mode: Mode) -> Self:
-        """As a learner sees it then. Its own ``fit`` has room for any resample."""
+        """The task as a learner sees it in this mode. Its own ``fit`` has room for any resample."""
         if mode != Mode.STABLE:
             return self._replace(layout=replace(self.layout, collinear=mode == Mode.COLLINEAR))
         layout = replace(self.layout, distinct=self.rows, wide=self.features > self.rows)
@@ -78,7 +78,7 @@ class Task(NamedTuple):
 
 
 class QueryCosts(NamedTuple):
-    """The memory that one member needs to classify."""
+    """The memory that one member needs to classify: ``a_row`` float64 numbers for each row."""
 
     a_row: int
     boundary: int = 0
@@ -194,7 +194,7 @@ class HasBoundary(Protocol):
     def distance(
         self, boundary: Any, Z: Float[Array, "d n"]
     ) -> tuple[Int[Array, " n"], Float[Array, " n"]]:
-        """The class chosen at each row, and the distance to any other: ∞ if there is none."""
+        """The class chosen at each row, and the distance to another's region: ∞ if none has one."""
 
 
 @runtime_checkable
@@ -224,7 +224,8 @@ class Rule(ABC):
     """A way to combine members: a sum of one term a member, then a last step.
 
     Only differences between the classes' sums may matter to which class is chosen. With two
-    classes the ensemble then keeps one running sum, not two.
+    classes the ensemble then keeps one running sum, not two. A subclass may set the class
+    attributes ``tie``, ``needs`` and ``counts_votes``.
     """
 
     tie: ClassVar[float] = TIE
@@ -274,7 +275,7 @@ class Rule(ABC):
 
 
 @runtime_checkable
-class HasLinearMargin(Protocol):
+class HasCombinedLine(Protocol):
     """A rule that can make one line of two-class linear members, where there is no domain."""
 
     def line(self, learner: Any, model: Model) -> Float[Array, " d+1"]:

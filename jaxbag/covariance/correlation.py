@@ -106,7 +106,7 @@ class Correlation:
     def fast_solver(self, shrinkage: Float[Array, ""], other: Self | None = None) -> Solver:
         """By a direct inverse. It is accurate only where the rank is as high as the shape allows.
 
-        Given C as the ``other`` of a larger G, it inverts whichever of the two that leaves regular.
+        If this is G and C is given as ``other``, it inverts whichever of the two is not singular.
         """
         matrix, spanned = self._filled(shrinkage)
         if other is not None:

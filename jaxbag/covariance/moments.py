@@ -290,7 +290,7 @@ def _unscaled(solver: Solver, scales: Float[Array, " d"]) -> Solver:
 
 
 def covariance_costs(task: Task, shared: int = 0) -> Costs:
-    """What solving with one pooled covariance takes. It also stands in for a learner's costs."""
+    """What solving with one pooled covariance takes. It is the default for any learner."""
     (n, d, K, layout, stable), f = task, task.features
     held = layout.distinct if layout.wide else task.rows
     side = held if layout.wide else f

@@ -171,7 +171,7 @@ def floors(
 def for_distances(
     sample: Sample, counts: Float[Array, " K"], means: Float[Array, "K d"], spread: Spread
 ) -> Float[Array, " d"]:
-    """Each feature's unit of Mahalanobis distance. A floor is a device, and must not be one.
+    """Each feature's unit of Mahalanobis distance. A floor is artificial, so never the unit.
 
     In its place stands the whole training set's spread within classes or, failing that, between.
     """

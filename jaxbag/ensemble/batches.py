@@ -14,7 +14,7 @@ from jaxbag.numerics.tiles import even_tiles, round_up
 from jaxbag.runtime.compilation import kernel, on_device
 from jaxbag.runtime.device import FEWER_ROWS, NUMBER, spare_bytes
 from jaxbag.runtime.plan.scoring import QueryRows, plan_batches
-from jaxbag.runtime.threads import entered, run_all
+from jaxbag.runtime.threads import run_all, with_block
 
 _HOST_TILE, _NEAR_ORIGIN = 2**18, 64
 
@@ -28,7 +28,7 @@ def on_rows(
     result_bytes: int,
     bits: np.ndarray | None = None,
 ) -> Any:
-    """A function of ``predict``, whose result takes ``result_bytes`` for each row.
+    """Apply a function from ``predict.py``, whose result takes ``result_bytes`` for each row.
 
     ``bits`` has a packed column for each row, and is passed on as a last argument.
     """
@@ -54,7 +54,7 @@ def on_rows(
 
     results = None
     for where, batch in run_all(on_batch, range(0, len(X), stride), threads):
-        results = entered(results, len(X), where, batch)
+        results = with_block(results, len(X), where, batch)
     return results
 
 

@@ -20,6 +20,7 @@ from jaxbag.core.protocols import (
 )
 from jaxbag.core.sample import Box, sorts_values
 from jaxbag.ensemble import screening, summing
+from jaxbag.ensemble.decision import Decision
 from jaxbag.numerics.arithmetic import barrier
 from jaxbag.numerics.classes import choose, won_by
 from jaxbag.numerics.precision import FLOAT32, FLOAT64, Precision, in_float32_unless
@@ -98,7 +99,7 @@ class Aggregator:
             self.admitted &= jnp.arange(len(self.admitted)) < self._size
         # A tree's distances repeat, and one running difference of them would not tie exactly.
         repeats = rule.needs is HasBoundary and sorts_values(self._learner)
-        self._by_margin = models.counts.shape[1] == 2 and not repeats
+        self._decision = Decision(rule, by_sign=models.counts.shape[1] == 2 and not repeats)
         # The constants of a large ensemble are computed step by step, so that it is never doubled.
         scoring = ensemble.scoring(rule)
         self._prepared, self._loops = scoring.prepares(len(self.admitted)), scoring.loops
@@ -133,17 +134,19 @@ class Aggregator:
         """The class chosen at each row."""
         if self._screens(queries):
             return choose(self._screened(queries, rank=True), self.rule.tie)
-        sums, _ = self._add_up(self._deciding_term, queries)
-        return self._choose(sums, queries)
+        sums, _ = self._add_up(self._decision.term, queries)
+        return self._decision.choices(sums, queries)
 
     def stages(
         self, queries: Queries, observe: Callable[[Int[Array, " n"]], Array]
     ) -> tuple[Int[Array, " n"], Array]:
         """``choices``, and ``observe`` of those of the first 1, 2, … B members, stacked."""
         sums, observed = self._add_up(
-            self._deciding_term, queries, lambda sums: observe(self._choose(sums, queries))
+            self._decision.term,
+            queries,
+            lambda sums: observe(self._decision.choices(sums, queries)),
         )
-        return self._choose(sums, queries), observed
+        return self._decision.choices(sums, queries), observed
 
     def out_of_bag(self, queries: Queries, in_bag: UInt8[Array, "B n/8"]) -> OutOfBag:
         """The rule over those members alone whose bit for a row is 0."""
@@ -180,10 +183,6 @@ class Aggregator:
     def _under(self, rule: Rule) -> "Aggregator":
         return Aggregator(rule, self.ensemble._replace(constants=None), self._present)
 
-    @property
-    def _deciding_term(self) -> Callable[..., Array]:
-        return self.rule.signed_margin if self._by_margin else self.rule.term
-
     def _constants(self, models: Model) -> Any:
         return constants_of(self.rule, self._learner, models)
 
@@ -203,11 +202,6 @@ class Aggregator:
 
     def _of_part(self, queries: Queries, part: summing.Part) -> Float[Array, "K n"]:
         return self._add_up(self.rule.term, queries, part=part)[0]
-
-    def _choose(self, sums: Array, queries: Queries) -> Int[Array, " n"]:
-        if self._by_margin:
-            sums = jnp.stack([jnp.zeros_like(sums), sums])
-        return choose(self.rule.evidence(sums, queries), self.rule.tie)
 
     def _add_up(
         self,

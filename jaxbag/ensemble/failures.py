@@ -77,7 +77,7 @@ def usable_members(rule: Rule, ensemble: Ensemble, scheme: Scheme) -> np.ndarray
 
 
 def report_on(ensemble: Ensemble, used: np.ndarray | None = None, endings: bool = True) -> None:
-    """``report`` on a fitted ensemble, of which a rule has ``used`` some members."""
+    """Warn of the members that are not ``used``, and of those that did not converge."""
     learner: Any = ensemble.learner
     findings, counts = [], np.zeros(len(Ending), int)
     if used is not None and len(failed := np.flatnonzero(~used)):

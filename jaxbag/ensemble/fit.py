@@ -1,4 +1,4 @@
-"""Bagging's first step: fit one member to each line of a (B, m) array of row numbers, at once."""
+"""Bagging's first step: fit one member to each of B resamples, all at once."""
 
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from jaxbag.runtime.device import Device
 from jaxbag.runtime.plan.fitting import members_a_tile
 
 
-class Bag(NamedTuple):
+class Resampling(NamedTuple):
     """The resamples of a sample, and where they are to be fitted."""
 
     resamples: Resample
@@ -21,9 +21,9 @@ class Bag(NamedTuple):
     device: Device
 
 
-def fit_members(learner: Any, sample: Sample, bag: Bag, mode: Mode) -> Model:
+def fit_members(learner: Any, sample: Sample, resampling: Resampling, mode: Mode) -> Model:
     """The members' models, stacked. Unless the mode is stable, some may need a refit."""
-    resamples, layout, device = bag
+    resamples, layout, device = resampling
     task = Task.of(sample, layout).in_mode(mode)
 
     def stable_fit(resample: Resample) -> Model:

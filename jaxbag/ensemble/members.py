@@ -11,13 +11,13 @@ from jaxtyping import Array
 from jaxbag.core.protocols import Learner, Mode, Model, Task
 from jaxbag.core.sample import Resample, Sample, has_inner_values, sample_for
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.fit import Bag, fit_members, fit_single
+from jaxbag.ensemble.fit import Resampling, fit_members, fit_single
 from jaxbag.ensemble.refit import modes_for, needs_refit
 from jaxbag.ensemble.resample import Draws, Scheme
 from jaxbag.runtime.compilation import aligned_empty, kernel, on_device
 from jaxbag.runtime.device import Device
 from jaxbag.runtime.plan.fitting import Pass, Plan, Request, padded_task, plan_members, plan_single
-from jaxbag.runtime.threads import entered, one_thread_a_call, run_all
+from jaxbag.runtime.threads import one_thread_a_call, run_all, with_block
 
 
 def plan_bag(request: Request, scheme: Scheme) -> Plan:
@@ -34,18 +34,22 @@ def fit_bag(request: Request, draws: Draws) -> tuple[Ensemble, np.ndarray | None
     sample = _sample(request, None, plan.task.n)
     origin, sample, draws = sample.origin, on_device(sample), draws.padded(plan.task)
 
-    def fit_block(way: Pass, some: np.ndarray) -> tuple[np.ndarray, Any]:
-        block = np.resize(some, way.block)
-        fitted = _fit_block(learner, sample, draws.of_members(block), block, way.mode, oob, device)
+    def fit_block(one_pass: Pass, some: np.ndarray) -> tuple[np.ndarray, Any]:
+        block = np.resize(some, one_pass.block)
+        fitted = _fit_block(
+            learner, sample, draws.of_members(block), block, one_pass.mode, oob, device
+        )
         return some, jax.tree.map(lambda leaf: np.asarray(leaf)[: len(some)], fitted)
 
     members = np.arange(n_members)
     results: Any = None
     with one_thread_a_call():
-        for way in plan.passes:
-            blocks = [members[i : i + way.block] for i in range(0, len(members), way.block)]
-            for some, fitted in run_all(partial(fit_block, way), blocks, way.threads):
-                results = entered(results, plan.capacity, some, fitted)
+        for one_pass in plan.passes:
+            blocks = [
+                members[i : i + one_pass.block] for i in range(0, len(members), one_pass.block)
+            ]
+            for some, fitted in run_all(partial(fit_block, one_pass), blocks, one_pass.threads):
+                results = with_block(results, plan.capacity, some, fitted)
             models, in_bag = results
             members = np.flatnonzero(needs_refit(models))
     ensemble = _ensemble(request, models, origin)
@@ -106,7 +110,7 @@ def _fit_block(
         return jnp.packbits(Resample(rows, resamples.size).counts(len(sample.X)) > 0)
 
     resamples = draws.resamples(members)
-    models = fit_members(learner, sample, Bag(resamples, draws.scheme.layout, device), mode)
+    models = fit_members(learner, sample, Resampling(resamples, draws.scheme.layout, device), mode)
     return models, jax.vmap(in_bag)(resamples.rows) if oob else None
 
 

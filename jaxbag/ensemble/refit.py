@@ -14,7 +14,7 @@ from jax import lax
 from jaxbag.core.protocols import HasFastFit, HasFastSingleFit, Learner, Mode, Model, Task
 from jaxbag.core.sample import Resample, Sample
 from jaxbag.core.status import Status
-from jaxbag.ensemble.fit import Bag, fit_members, fit_single
+from jaxbag.ensemble.fit import Resampling, fit_members, fit_single
 from jaxbag.numerics.tiles import anywhere
 from jaxbag.runtime.plan.fitting import costs_of
 
@@ -44,7 +44,7 @@ def modes_to_compile(learner: Learner, task: Task, can_retry: bool) -> Modes:
 
 
 def modes_to_retry(learner: Learner, task: Task, tried: Modes, share_left: float) -> Modes:
-    """Those of the next such kernel, once this share of the members still needed a refit."""
+    """The modes to compile for a retry, once this share of the members still needed a refit."""
     # The collinear mode is in float64, so in float32 a result would depend on when it began.
     suits = Mode.COLLINEAR in modes_for(learner, task) and not task.layout.float32
     if suits and tried == (Mode.FAST,) and share_left > _NEARLY_ALL:
@@ -57,12 +57,12 @@ def needs_refit(models: Model) -> Any:
     return models.status == int(Status.NEEDS_REFIT)
 
 
-def refit_members(learner: Learner, sample: Sample, bag: Bag, models: Model) -> Model:
+def refit_members(learner: Learner, sample: Sample, resampling: Resampling, models: Model) -> Model:
     """The models, with the stable fit of each that needs it.
 
     It is a loop because, under ``vmap``, a ``cond`` would run the stable fit for every member.
     """
-    resamples, layout, _ = bag
+    resamples, layout, _ = resampling
     n_members, task = len(resamples.rows), Task.of(sample, layout).in_mode(Mode.STABLE)
     worth_a_step = _OPERATIONS_A_STEP // costs_of(learner, task).operations
     step = max(min(n_members // _STEPS, worth_a_step), 1)
@@ -72,7 +72,7 @@ def refit_members(learner: Learner, sample: Sample, bag: Bag, models: Model) -> 
         rows, features = jax.tree.map(
             lambda leaf: leaf.at[some].get(mode="clip"), (resamples.rows, resamples.features)
         )
-        own = bag._replace(resamples=Resample(rows, resamples.size, features))
+        own = resampling._replace(resamples=Resample(rows, resamples.size, features))
         refitted = fit_members(learner, sample, own, Mode.STABLE)
         return jax.tree.map(lambda old, new: old.at[some].set(new, mode="drop"), models, refitted)
 

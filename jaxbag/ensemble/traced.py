@@ -13,7 +13,7 @@ from jaxbag.core.sample import Box, Resample, bounding_box, has_inner_values, sa
 from jaxbag.core.status import Status
 from jaxbag.ensemble import predict
 from jaxbag.ensemble.combine import Ensemble
-from jaxbag.ensemble.fit import Bag, fit_members, fit_single
+from jaxbag.ensemble.fit import Resampling, fit_members, fit_single
 from jaxbag.ensemble.refit import Modes, modes_to_compile, refit_members, refit_single
 from jaxbag.ensemble.resample import Draws
 from jaxbag.numerics.precision import FLOAT32, Precision
@@ -23,9 +23,15 @@ from jaxbag.runtime.plan.fitting import layout_for
 
 
 def fit_ensemble(
-    learner: Learner, X: Array, y: Array, weights: Array, K: int, on: Bag | Device, modes: Modes
+    learner: Learner,
+    X: Array,
+    y: Array,
+    weights: Array,
+    K: int,
+    on: Resampling | Device,
+    modes: Modes,
 ) -> Ensemble:
-    """A member for each resample of a bag or, given just a device, one model of all the rows."""
+    """A member for each resample or, given just a device, one model of all the rows."""
     sample, bounds = sample_for(learner, X, y, K, weights), bounding_box(X)
     about = sample.origin, bounds, has_inner_values(X, bounds)
     if isinstance(on, Device):
@@ -65,9 +71,9 @@ def fit_guarded(
     )
     layout = layout_for(n, d, n_classes, m, None if features is None else features.shape[1])
     task = Task(n, d, n_classes, replace(layout, precision=precision))
-    bag = Bag(Resample(rows, m, features), task.layout, device)
+    resampling = Resampling(Resample(rows, m, features), task.layout, device)
     modes = modes_to_compile(learner, task, can_retry=False)
-    ensemble = fit_ensemble(learner, X, y, jnp.ones(n), n_classes, bag, modes)
+    ensemble = fit_ensemble(learner, X, y, jnp.ones(n), n_classes, resampling, modes)
     status = jnp.where(valid, ensemble.models.status, Status.BAD_INPUT)
     return ensemble._replace(models=ensemble.models._replace(status=status))
 
@@ -86,7 +92,7 @@ def apply_guarded(
     domain: Box | None,
     X: Array,
 ) -> Array:
-    """A function of ``predict``, with ``unknown`` at each row that cannot be classified."""
+    """Apply a function from ``predict.py``, with ``unknown`` at rows that it cannot classify."""
     known = _valid(X) & rule.admits(ensemble.models).any()
     if domain is not None:
         known &= _valid(jnp.stack(domain)).all() & (domain.low <= domain.high).all()

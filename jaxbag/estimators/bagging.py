@@ -238,7 +238,7 @@ class Bagging(FittedMembers):
         Returns:
             An (n, K) array whose lines sum to 1.
         """
-        return self._apply(predict.probabilities, X, self._fitted().models.counts[0].nbytes)
+        return self._proportions(predict.probabilities, X)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Their logarithms, exact also where a probability underflows.
@@ -263,7 +263,7 @@ class Bagging(FittedMembers):
         Returns:
             An (n, K) array whose lines sum to 1.
         """
-        return self._apply(predict.shares, X, self._fitted().models.counts[0].nbytes)
+        return self._proportions(predict.shares, X)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each class or, with two classes, the second's less the first's.
@@ -328,6 +328,12 @@ class Bagging(FittedMembers):
 
     def _standings(self, X: Any) -> np.ndarray:
         return self.shares(X)
+
+    def _proportions(self, function: Callable[..., Any], X: Any) -> np.ndarray:
+        values = self._apply(function, X, self._fitted().models.counts[0].nbytes)
+        if not isinstance(self.rule, str) and (values < 0).any():
+            raise ValueError(f"{self.rule!r} has negative terms. Override its probabilities.")
+        return values
 
     def _combination(self) -> tuple[Rule, Box | None]:
         ensemble = self._fitted()

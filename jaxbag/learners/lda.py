@@ -256,7 +256,7 @@ def _may_be_regular(rows: int, features: int) -> bool:
 
 
 def _remoteness(counts: Float[Array, " K"], separation: Float[Array, "K K"]) -> Float[Array, " K"]:
-    """For each class as the base, the worst ratio of another's distance to it and to its rival."""
+    """For each candidate base, the most that a class is further from it than from its rival."""
     present = counts > 0
     to_rival = jnp.where(present & (separation > SAME_MEAN), separation, jnp.inf).min(1)
     ratios = jnp.where(present, separation / jnp.maximum(to_rival, 1), 0.0)

@@ -21,7 +21,7 @@ from jaxbag.populations.components import Components
 from jaxbag.populations.definition import Gaussian
 from jaxbag.runtime.compilation import kernel, on_device
 from jaxbag.runtime.device import NUMBER, budget_for, default_device, spare_bytes
-from jaxbag.runtime.threads import entered, run_all
+from jaxbag.runtime.threads import run_all, with_block
 
 MOST_ROWS = 2**40
 _BATCH, _FEW_ROWS = 2**18, 256
@@ -288,7 +288,7 @@ class Mixture:
 
         results = None
         for where, batch in run_all(batch_from, range(0, n, size), default_device().threads):
-            results = entered(results, n, where, batch)
+            results = with_block(results, n, where, batch)
         return results
 
 

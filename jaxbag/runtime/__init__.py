@@ -1,1 +1,1 @@
-"""The device, compilation, threads and the plan of memory. It knows no statistics."""
+"""The device, compilation, threads and the plan of memory."""

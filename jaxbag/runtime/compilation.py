@@ -24,8 +24,8 @@ _ALIGNMENT = 64
 _WORTH_PLACING = 2**20
 """A call copies fewer bytes than this sooner than ``device_put`` returns."""
 _SKIPPED = ["cse_barrier_expander"] if jax.__version_info__ < (0, 11) else []
-"""In JAX 0.10 this pass drops optimisation barriers before the fusion that they are for. Without
-it, 0.12.0 aborts the interpreter."""
+"""In JAX 0.10 this pass drops optimisation barriers before the fusion that they are for. Disabling
+it in JAX 0.12.0 would abort the interpreter."""
 _COMPILER_OPTIONS: dict[str, dict[str, Any]] = {
     # By default XLA uses half of an AVX-512 register.
     "cpu": {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": ",".join(_SKIPPED)},

@@ -37,7 +37,7 @@ def run_all(
     return in_threads(function, items, threads) if len(items) > 1 else map(function, items)
 
 
-def entered(results: Any, length: int, where: Any, block: Item) -> Item:
+def with_block(results: Any, length: int, where: Any, block: Item) -> Item:
     """The results with a block's put in place. The first block, with None, allocates them all."""
     if results is None:
         results = jax.tree.map(lambda part: np.zeros((length, *part.shape[1:]), part.dtype), block)
@@ -89,7 +89,7 @@ def _outcome(future: Future[Outcome]) -> Outcome:
 
 @contextlib.contextmanager
 def one_thread_a_call() -> Iterator[None]:
-    """Keep LAPACK to one thread. Its own spin between small factorisations, and can double a fit.
+    """Keep LAPACK to one thread. More would spin between factorisations, and double a fit's time.
 
     The limit is the whole process's, and only the thread that set it can lift it. So the first
     thread to come sets and lifts it, and the others leave it alone meanwhile.

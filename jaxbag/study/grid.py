@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from jaxbag.core.checks import check_name
 from jaxbag.core.linear import LinearLearner
-from jaxbag.core.protocols import HasLinearMargin, HasLines
+from jaxbag.core.protocols import HasCombinedLine, HasLines
 from jaxbag.core.sample import TrainingSet
 from jaxbag.ensemble.members import plan_bag
 from jaxbag.estimators.bagging import Bagging
@@ -196,7 +196,7 @@ def _linear(recipe: Recipe, method: Method) -> Recipe:
         return recipe._replace(rule=Average())
     elif by_distance and domain is not None:
         fault = "the rule 'distance' with a domain"
-    elif not isinstance(rule, HasLinearMargin):
+    elif not isinstance(rule, HasCombinedLine):
         fault = f"the rule {getattr(method, 'rule', None)!r}"
     else:
         return recipe

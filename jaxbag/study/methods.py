@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxbag.core.protocols import Learner, Mode, Rule
 from jaxbag.core.sample import Box
 from jaxbag.ensemble.combine import Aggregator, Ensemble
-from jaxbag.ensemble.fit import Bag
+from jaxbag.ensemble.fit import Resampling
 from jaxbag.ensemble.refit import Modes
 from jaxbag.ensemble.resample import Draws, Scheme, sampling_frame
 from jaxbag.ensemble.traced import fit_ensemble
@@ -41,12 +41,12 @@ class Compiled:
         (n, d, K, _, _), (learner, boxes, scheme) = dimensions, settings
         (X, y, _), size = source.training(address, n), source.size(address.fold)
         weights = (jnp.arange(n) < (n if size is None else size)).astype(float)
-        on: Bag | Device = self.device
+        on: Resampling | Device = self.device
         if scheme is not None:
             scheme = replace(scheme, m=scheme.m[address.fold])
             frame = sampling_frame(y, K, scheme.stratify, size=size)
             draws = Draws(scheme, frame, d, address.seed, address.counter)
-            on = Bag(draws.resamples(jnp.arange(self.n_members)), scheme.layout, self.device)
+            on = Resampling(draws.resamples(jnp.arange(self.n_members)), scheme.layout, self.device)
         ensemble = fit_ensemble(learner, X, y, weights, K, on, self.modes)
         ensemble = ensemble._replace(models=barrier(ensemble.models))
 

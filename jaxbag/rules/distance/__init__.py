@@ -16,16 +16,9 @@ from jaxbag.core import linear
 from jaxbag.core.domain import FAR, Queries
 from jaxbag.core.linear import LinearLearner
 from jaxbag.core.protocols import HasBoundary, Model, Rule
-from jaxbag.numerics.arithmetic import greatest, larger, least, smaller
+from jaxbag.numerics.arithmetic import greatest, least
 from jaxbag.numerics.classes import ballot, choose, shares, signed
-from jaxbag.rules.distance.weight import (
-    Member,
-    choice_and_weight,
-    is_capped,
-    per_spread_of,
-    relative,
-    to_edge,
-)
+from jaxbag.rules.distance import weight
 
 _LEAST_WEIGHT = 2.0**-900
 """Every member weighs this much more. Any real weight swamps it, and where there is none, the sums
@@ -42,32 +35,23 @@ class Distance(Rule):
     counts_votes: ClassVar[bool] = True
     allows_float32: ClassVar[bool] = True
 
-    def constants(self, learner: HasBoundary, model: Model) -> Member:
-        per_spread = per_spread_of(learner, model, self.metric)
-        return Member(learner.boundary(model, self.metric), per_spread, model.counts)
+    def constants(self, learner: HasBoundary, model: Model) -> weight.Member:
+        per_spread = weight.per_spread_of(learner, model, self.metric)
+        return weight.Member(learner.boundary(model, self.metric), per_spread, model.counts)
 
     def term(
-        self, learner: HasBoundary, constants: Member, queries: Queries
+        self, learner: HasBoundary, constants: weight.Member, queries: Queries
     ) -> Float[Array, "K n"]:
-        choice, weight = choice_and_weight(learner, constants, queries)
-        return ballot(choice, weight + _least(queries), len(constants.counts))
+        choice, own = weight.choice_and_weight(learner, constants, queries)
+        return ballot(choice, own + _least(queries), len(constants.counts))
 
     def signed_margin(
-        self, learner: HasBoundary, constants: Member, queries: Queries
+        self, learner: HasBoundary, constants: weight.Member, queries: Queries
     ) -> Float[Array, " n"]:
-        edges, per_spread = queries.edges, constants.per_spread
-        if edges is None or not isinstance(constants.boundary, linear.Boundary):
-            choice, weight = choice_and_weight(learner, constants, queries)
-            return signed(choice, weight + _least(queries))
-        # The same in two thirds of the instructions: the signed distance, held within the cap.
-        coef, intercept = constants.boundary.lines
-        only_a_vote = jnp.isinf(intercept) & ~is_capped(edges, per_spread)
-        lines = linear.Lines(
-            coef, jnp.where(only_a_vote, jnp.sign(intercept) * _least(queries), intercept)
-        )
-        signed_margin = relative(linear.signed_distance(lines, queries.Z), edges, per_spread)
-        cap = to_edge(edges, per_spread, _least(queries))
-        return larger(smaller(signed_margin, cap), -cap)
+        if queries.edges is not None and isinstance(constants.boundary, linear.Boundary):
+            return weight.signed_weight(constants, queries.Z, queries.edges, _least(queries))
+        choice, own = weight.choice_and_weight(learner, constants, queries)
+        return signed(choice, own + _least(queries))
 
     def line(self, learner: LinearLearner, model: Model) -> Float[Array, " d+1"]:
         coef, intercept = learner.boundary(model, self.metric).lines
@@ -77,11 +61,11 @@ class Distance(Rule):
     def weights(self, learner: HasBoundary, model: Model, queries: Queries) -> Float[Array, " n"]:
         """One member's D_b, in the units of the metric."""
         member = self.constants(learner, model)
-        _, weight = choice_and_weight(learner, member, queries)
+        _, own = weight.choice_and_weight(learner, member, queries)
         if queries.edges is None or member.per_spread is not None:
-            return weight
+            return own
         nearest = least(queries.edges.distances)
-        return jnp.where(nearest < FAR, weight * nearest, weight)
+        return jnp.where(nearest < FAR, own * nearest, own)
 
     def ceiling(self) -> Rule:
         return _ToTheEdge(self.metric)
@@ -103,12 +87,13 @@ class _ToTheEdge(Rule):
     metric: str
 
     def constants(self, learner: Any, model: Model) -> tuple[Model, Array | None]:
-        return model, per_spread_of(learner, model, self.metric)
+        return model, weight.per_spread_of(learner, model, self.metric)
 
     def term(self, learner: Any, constants: Any, queries: Queries) -> Float[Array, "K n"]:
         model, per_spread = constants
         scores = learner.scores(model, queries.Z)
-        cap = FAR if queries.edges is None else to_edge(queries.edges, per_spread, _LEAST_WEIGHT)
+        edges = queries.edges
+        cap = FAR if edges is None else weight.to_edge(edges, per_spread, _LEAST_WEIGHT)
         return ballot(choose(scores), cap, len(scores))
 
 

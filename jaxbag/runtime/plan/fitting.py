@@ -98,7 +98,7 @@ def plan_members(request: Request, task: Task, modes: Sequence[Mode]) -> Plan:
     """The plan for a padded task, or a ``ValueError`` if even one member would pass the budget."""
     (learner, data, budget, device, n_members, oob), (n, d, K, _, _) = request, task
     stored = costs_of(learner, task).stored
-    # Each prediction copies the models, which takes as long as many operations a number.
+    # Each prediction copies the models, at the cost of about 1,024 operations a number.
     least = 65 if d < 1000 and stored < _LARGE_MODEL else 1
     capacity = _padded(max(n_members, least), lambda n_members: 2**10 * n_members * stored)
     capacity = round_up(capacity, device.members_a_step)
@@ -201,7 +201,7 @@ def _padded_rows(learner: Learner, task: Task, rows: int, n_members: int) -> int
 
 
 def _members_a_block(n_members: int, costs: Costs, most: int, threads: int, device: Device) -> int:
-    """How many members to fit in a call. Seldom does B decide it."""
+    """How many members to fit in a call. It rarely depends on ``n_members``."""
     cost, shares_work, call = costs.operations, costs.shared > 0, device.call
     if min(2 * n_members, most) >= _LARGE_BLOCK and _LARGE_BLOCK * cost <= 4 * call:
         return _LARGE_BLOCK

@@ -41,7 +41,7 @@ class Scoring(NamedTuple):
         return cls(device, a_row, a_member, stored, boundary and loops, boundary and costly)
 
     def prepares(self, n_members: int) -> bool:
-        """Whether to make that of all models at once. What outgrows a model is slow to make."""
+        """Whether to compute all members' constants at once. Large ones are slow to compute."""
         limit = self.device.memory if self.a_member > self.stored else self.device.cache
         return n_members * self.a_member <= limit
 
