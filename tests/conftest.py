@@ -76,6 +76,14 @@ def compilations():
 
 
 @pytest.fixture
+def kernels(monkeypatch):
+    """The kernels that the test calls, whether or not they had to be compiled."""
+    called, compiled = [], compilation.compiled
+    monkeypatch.setattr(compilation, "compiled", lambda *a: called.append(a[0]) or compiled(*a))
+    return called
+
+
+@pytest.fixture
 def paths(monkeypatch):
     """Which of the paths that shape selects the test's kernels take."""
     taken = Paths()

@@ -57,11 +57,11 @@ BAD_DATA = [
 
 
 @pytest.mark.parametrize(("X", "y", "message"), BAD_DATA)
-def test_bad_data(compilations, X, y, message):
+def test_bad_data(kernels, X, y, message):
     for use in LDA().fit, Bagging().fit, lambda X, y: Study(Holdout(X, y, X, y), {"a": LDA()}):
         with pytest.raises(ValueError, match=message):
             use(X, y)
-    assert not compilations
+    assert not kernels
 
 
 @pytest.mark.parametrize(
@@ -95,12 +95,12 @@ def test_bad_data(compilations, X, y, message):
         ({"estimator": LinearDiscriminantAnalysis()}, "jaxbag.LDA"),
     ],
 )
-def test_bad_settings(compilations, settings, message):
+def test_bad_settings(kernels, settings, message):
     with pytest.raises(ValueError, match=message):
         Bagging(**settings).fit(X, Y)
     with pytest.raises(ValueError, match=f"Method 'bag': .*{message}"):
         Study(Holdout(X, Y, Z, TRUTH), {"bag": Bagging(**settings)})
-    assert not compilations
+    assert not kernels
 
 
 @pytest.mark.parametrize(
@@ -122,11 +122,11 @@ def test_bad_settings(compilations, settings, message):
         ({"n_components": 2}, "n_components must be an integer from 1 to 1"),
     ],
 )
-def test_bad_learners(compilations, settings, message):
+def test_bad_learners(kernels, settings, message):
     for estimator in LDA(**settings), Bagging(LDA(**settings)):
         with pytest.raises(ValueError, match=message):
             estimator.fit(X, Y)
-    assert not compilations
+    assert not kernels
 
 
 @pytest.mark.parametrize(
@@ -141,11 +141,11 @@ def test_bad_learners(compilations, settings, message):
         (Y, "only one class with a positive sample_weight"),
     ],
 )
-def test_bad_weights(compilations, weights, message):
+def test_bad_weights(kernels, weights, message):
     for estimator in LDA(), Bagging():
         with pytest.raises(ValueError, match=message):
             estimator.fit(X, Y, weights)
-    assert not compilations
+    assert not kernels
 
 
 def test_weights_that_cannot_be_drawn_by():
@@ -175,10 +175,10 @@ def test_scoring_against_labels_of_another_type():
         (np.zeros((0, 5), int), "shape"),
     ],
 )
-def test_bad_indices(compilations, indices, message):
+def test_bad_indices(kernels, indices, message):
     with pytest.raises(ValueError, match=message):
         Bagging().fit(X, Y, indices=indices)
-    assert not compilations
+    assert not kernels
 
 
 @pytest.mark.parametrize(
@@ -202,10 +202,10 @@ def test_bad_indices(compilations, indices, message):
         ({"seed": -1}, "seed"),
     ],
 )
-def test_bad_studies(compilations, settings, message):
+def test_bad_studies(kernels, settings, message):
     with pytest.raises(ValueError, match=message):
         Study(**{"data": Holdout(X, Y, Z, TRUTH), "methods": {"a": Bagging()}, **settings})
-    assert not compilations
+    assert not kernels
 
 
 @pytest.mark.parametrize(
@@ -224,10 +224,10 @@ def test_bad_test_sets(X_test, y_test, message):
 
 
 @pytest.mark.parametrize("estimator", [LDA(), Bagging(random_state=0)], ids=["single", "bagged"])
-def test_bad_queries_and_a_bad_refit_lose_nothing(compilations, estimator):
+def test_bad_queries_and_a_bad_refit_lose_nothing(kernels, estimator):
     expected = estimator.fit(X, Y).predict(Z)
-    assert compilations, "the other tests rely on this fixture seeing compilations"
-    compilations.clear()
+    assert kernels, "the other tests rely on this fixture seeing kernels"
+    kernels.clear()
     for rows, message in [
         (spoilt(Z, np.nan), "column 1, row 3"),
         (Z[:, :1], "expecting 2 features"),
@@ -237,5 +237,5 @@ def test_bad_queries_and_a_bad_refit_lose_nothing(compilations, estimator):
             estimator.predict_proba(rows)
     with pytest.raises(ValueError, match="one class"):
         estimator.fit(X[:, :1], np.zeros(20))
-    assert not compilations
+    assert not kernels
     np.testing.assert_array_equal(estimator.predict(Z), expected)

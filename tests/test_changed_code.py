@@ -17,6 +17,7 @@ from tests import small_study
 from tests.problems import contents
 from tests.test_extending import Linear, Own
 
+pytestmark = pytest.mark.slow
 STORED = Path(__file__).parent / "stored"
 TILT = {"learner": 0.0, "rule": 0.0, "function": 0.0, "estimator": 0.0, "callback": 0.0}
 

@@ -30,6 +30,7 @@ def chapters_result(repetitions):
     return study.run()
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_study_outside_the_checkout(tmp_path, child_environment):
     python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=PROJECT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
@@ -61,6 +62,7 @@ def test_the_figure_draws_the_recorded_curves():
     assert list(line.get_ydata()) == (100 * curve.error).tolist()
 
 
+@pytest.mark.slow
 def test_the_tree_study_reports_its_summary(tmp_path, capsys, monkeypatch):
     fewer = tmp_path / "trees.toml"  # with depths that share a compilation
     fewer.write_text(STUDIES["ripley-trees"].read_text().replace("1, 2, 3, 4, 6", "2, 4"))
@@ -90,12 +92,12 @@ def test_one_repetition_passes_no_verdict(tmp_path, capsys):
         (["--out", __file__], 1, "Cannot write to the folder"),
     ],
 )
-def test_mistakes_get_one_line_at_once(compilations, capsys, arguments, status, message):
+def test_mistakes_get_one_line_at_once(kernels, capsys, arguments, status, message):
     assert main(["run", "ripley", *arguments]) == status
     error = capsys.readouterr().err
     assert message in error
     assert error.count("\n") == 1
-    assert not compilations
+    assert not kernels
 
 
 def test_ctrl_c_ends_the_command_without_a_traceback(tmp_path):
@@ -172,6 +174,7 @@ def small(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["summary.csv", "comparisons.csv", "report.html"])
+@pytest.mark.slow
 def test_the_users_own_files_in_a_result_folder_are_never_lost(name, small, tmp_path, capsys):
     jaxbag.read_study(small[1]).run(small[3])
     path = tmp_path / "out" / name

@@ -10,6 +10,8 @@ from jaxbag import LDA, QDA, Bagging, Logistic, Tree
 from jaxbag.runtime import compilation
 from tests.problems import gaussian
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("d", [30, 400])
 @pytest.mark.parametrize("bagged", [False, True], ids=["single", "bagged"])
@@ -58,7 +60,6 @@ def test_the_other_learners_settings(compilations, learner):
     assert len(compilations) <= 1
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a process's memory maps")
 def test_compilations_are_forgotten_before_they_fill_the_process(monkeypatch):
     if jax.default_backend() != "cpu":

@@ -17,9 +17,12 @@ from jaxbag import (
 )
 from tests.problems import COMBINATIONS, TWINS, A, assert_equals_twin, column, gaussian, resamples
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::jaxbag.FailedMembersWarning", "ignore::sklearn.exceptions.ConvergenceWarning"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings(
+        "ignore::jaxbag.FailedMembersWarning", "ignore::sklearn.exceptions.ConvergenceWarning"
+    ),
+]
 POSTERIOR, MAHALANOBIS, MANHATTAN = COMBINATIONS[2:5]
 
 

@@ -10,6 +10,7 @@ from jaxbag import QDA, Bagging, Tree, functional, reference
 from jaxbag.core.domain import Edges
 from tests.problems import gaussian, resamples
 
+pytestmark = pytest.mark.slow
 STEPS = 601
 
 

@@ -17,6 +17,7 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("page", EXAMPLES)
+@pytest.mark.slow
 def test_examples_print_what_they_promise(page, capsys):
     code = "\n".join(EXAMPLES[page])
     exec(code, {})

@@ -154,6 +154,7 @@ def test_a_search_over_the_learners_settings(ripley, learner):
     assert bag.estimator is learner
 
 
+@pytest.mark.slow
 def test_cross_validation_in_other_processes(ripley):
     task = Bagging(random_state=0), *ripley[:2]
     scores = cross_val_score(*task, scoring="roc_auc", n_jobs=2, error_score="raise")

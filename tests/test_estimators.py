@@ -22,6 +22,7 @@ def test_the_midpoint_goes_to_the_first_class_in_any_unit(unit):
         assert bag.with_rule(rule).predict([[3 * unit]]) == [0]
 
 
+@pytest.mark.slow
 def test_groups_of_classes_too_far_apart_are_refused():
     X, y, _, _ = gaussian(200, 2, 4)
     X[y >= 2, 0] += 1e9

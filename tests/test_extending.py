@@ -81,10 +81,10 @@ def test_a_line_for_each_of_two_classes_is_averaged(ripley):
         (Bagging(Tree(), rule=NeedsLines()), "does not work with DecisionTree"),
     ],
 )
-def test_mistakes_are_named(compilations, ripley, bag, message):
+def test_mistakes_are_named(kernels, ripley, bag, message):
     with pytest.raises(ValueError, match=message):
         bag.fit(*ripley[:2])
-    assert not compilations
+    assert not kernels
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from jaxbag.cli import main
 from jaxbag.populations import Gaussian, Mixture
 from tests.problems import A, drawn
 
-pytestmark = pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")]
 
 
 def fragile(**options):

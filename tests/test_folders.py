@@ -216,6 +216,7 @@ def test_ctrl_c_keeps_what_was_finished(tmp_path, monkeypatch):
     assert jaxbag.load(tmp_path).summary().repetitions.tolist() == [60] * 4
 
 
+@pytest.mark.slow
 def test_killed_at_random_moments_a_study_ends_the_same(tmp_path, child_environment):
     expected, chance = run(repetitions=6000), random.Random(0)
     command = sys.executable, "-m", "tests.small_study", tmp_path, "6000"

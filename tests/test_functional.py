@@ -12,6 +12,7 @@ from tests.problems import gaussian, resamples
 LEARNER = jb.LinearDiscriminant()
 
 
+@pytest.mark.slow
 def test_jit_and_vmap_over_data_sets_and_seeds(float64):
     problems = [gaussian(40, 3, 3, seed) for seed in range(3)]
     problems[1][0][:, 2] = problems[1][0][:, 0]  # needs the careful fit, beside sets that do not
@@ -38,6 +39,7 @@ def test_jax_keys_draw_the_same_under_vmap(float64):
     assert not np.array_equal(batched[0], batched[1])
 
 
+@pytest.mark.slow
 def test_bad_traced_values_show_in_the_results(float64):
     X, y, Z, _ = gaussian(30, 2, 2)
     indices = resamples(30, 4, 20)
@@ -66,6 +68,7 @@ def test_bad_traced_values_show_in_the_results(float64):
     assert set(classes.tolist()) == {-1}
 
 
+@pytest.mark.slow
 def test_traced_settings_and_feature_subsets(float64):
     X, y, Z, _ = gaussian(40, 5, 2)
     indices, features = resamples(40, 6, 30), np.array(jb.draw_features(0, 5, 6, 3))

@@ -12,6 +12,8 @@ from scipy.special import expit, softmax
 from jaxbag import LDA, Bagging, FailedMembersWarning, Status
 from tests.problems import RULES, A, column, gaussian
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["single", "posterior", "average"])
 def fitted(request):

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from jaxbag import QDA, Bagging, FailedMembersWarning, Logistic, Status, Tree
 from tests.problems import A, gaussian, resamples
 
+pytestmark = pytest.mark.slow
 X6, Y6 = A[0][:, 0], A[1]
 OVERLAPPING = np.array([0, 0, 1, 0, 1, 1])
 LEARNERS = pytest.mark.parametrize("learner", [QDA(), Logistic(), Tree()], ids=repr)

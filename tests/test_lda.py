@@ -35,6 +35,7 @@ def test_attributes_mean_what_scikit_learns_do(n_classes):
 
 @pytest.mark.parametrize(("n", "d"), [(101, 3), (20, 50)])
 @pytest.mark.parametrize("shrinkage", [1e-8, 0.2, 1])
+@pytest.mark.slow
 def test_shrinkage_is_toward_the_diagonal(n, d, shrinkage):
     X, y, Z, _ = gaussian(n, d, 4)
     lda = LDA(shrinkage=shrinkage).fit(X, y)
@@ -61,6 +62,7 @@ def test_automatic_shrinkage_is_ledoit_wolf_on_standardised_residuals(n, d):
 
 @pytest.mark.parametrize(("n", "d", "shrinkage"), [(101, 3, 0), (101, 2, 0), (20, 50, 0.4)])
 @pytest.mark.parametrize("priors", [None, [0.1, 0.2, 0.3, 0.4]])
+@pytest.mark.slow
 def test_fishers_coordinates_solve_the_generalised_eigenproblem(n, d, shrinkage, priors):
     X, y, Z, _ = gaussian(n, d, 4)
     lda = LDA(priors, shrinkage).fit(X, y)

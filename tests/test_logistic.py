@@ -18,6 +18,7 @@ SEPARATION = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(("ridge", "lasso"), [(0, 0), (3, 0), (0, 6), (1, 6)])
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning")
+@pytest.mark.slow
 def test_coefficients_match_scikit_learns(n_classes, ridge, lasso):
     X, y, _, _ = gaussian(150, n_classes, n_classes)
     strength = 2 * ridge + lasso or 1e-30
@@ -83,6 +84,7 @@ def test_bags_equal_the_reference(learner, shape, m, features, combinations, pat
 
 
 @SEPARATION
+@pytest.mark.slow
 def test_members_by_lbfgs_equal_single_fits(paths):
     X, y, _, _ = gaussian(30, 300, 3)
     indices, learner = resamples(30, 3, 30), Logistic(0.01, 0.3)
@@ -160,6 +162,7 @@ def is_separated(X, y):
 @SEPARATION
 @pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
 @pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.slow
 def test_separation_is_flagged_exactly_where_a_linear_program_finds_it(n_classes):
     X, y, _, _ = gaussian(90, n_classes, n_classes)
     y = np.where(np.arange(90) % 3, y, np.roll(y, 1))
@@ -172,6 +175,7 @@ def test_separation_is_flagged_exactly_where_a_linear_program_finds_it(n_classes
         np.testing.assert_array_equal(bag.converged_[fitted], ~expected[fitted])
 
 
+@pytest.mark.slow
 def test_nearly_collinear_features_are_kept_and_those_that_differ_by_rounding_are_not():
     rng = np.random.default_rng(0)
     u = rng.uniform(-1, 1, 200)
@@ -189,6 +193,7 @@ def test_nearly_collinear_features_are_kept_and_those_that_differ_by_rounding_ar
             np.testing.assert_allclose(model.predict_proba(hard), expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_past_newtons_size_slopes_sum_to_zero_and_a_rare_level_is_flagged(paths):
     X, y, _, _ = gaussian(2000, 130, 3)
     np.testing.assert_allclose(Logistic().fit(X, y).coef_.sum(0), 0, atol=1e-12)

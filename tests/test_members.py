@@ -10,6 +10,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
 
 
 @pytest.mark.parametrize(("n", "d", "n_classes", "m"), [(43, 2, 2, 60), (30, 8, 4, 9)])
+@pytest.mark.slow
 def test_out_of_bag_is_each_rule_over_the_members_that_did_not_draw_a_row(n, d, n_classes, m):
     X, y, _, _ = gaussian(n, d, n_classes)
     bag = Bagging(n_estimators=7, max_samples=m, oob_score=True, random_state=0).fit(X, y)
@@ -42,6 +43,7 @@ def test_few_members_are_scored_on_the_covered_rows_alone():
     assert (bag.oob_score_, bag.oob_coverage_) == (1, pytest.approx(1 - len(in_both) / 12))
 
 
+@pytest.mark.slow
 def test_labels_that_are_noise_score_near_a_half_out_of_bag():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(1100, 150)), rng.permutation(1100) % 2
@@ -67,6 +69,7 @@ def test_no_row_out_of_bag_is_an_error(ripley):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.slow
 def test_each_members_coefficients_are_those_of_an_lda_of_its_resample(n_classes):
     X, y, Z, _ = gaussian(30, 4, n_classes)
     lda = LDA(shrinkage=0.1)

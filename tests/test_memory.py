@@ -25,14 +25,14 @@ def needed(job):
     return float(size.replace(",", "")) * 1024 ** ("KMGT".index(unit) + 1)
 
 
-def test_a_job_that_cannot_fit_is_refused_at_once_with_its_size(compilations):
+def test_a_job_that_cannot_fit_is_refused_at_once_with_its_size(kernels):
     X, y, _, _ = gaussian(2000, 500, 1000)
     enormous = Bagging(n_estimators=10**6)
     models = 8 * 10**6 * 1000 * 2000
     assert 2 * models < needed(lambda: enormous.fit(X, y)) < 3 * models
     assert needed(lambda: Study(Holdout(X, y, X, y), {"bag": enormous})) > models
     assert needed(lambda: LDA(max_memory="5 MB").fit(X, y)) > X.nbytes
-    assert not compilations
+    assert not kernels
 
 
 def test_rows_of_another_type_are_not_copied_past_the_budget(ripley):
@@ -53,6 +53,7 @@ def test_a_long_sample_needs_little_more_than_one_copy():
     assert needed(lambda: LDA(max_memory=1).fit(X, y)) < 1.7 * X.nbytes
 
 
+@pytest.mark.slow
 def test_the_size_in_a_refusal_is_enough_and_chunks_change_nothing():
     X, y, Z, _ = gaussian(300, 40, 3, n_test=700)
     settings = {"n_estimators": 23, "oob_score": True, "random_state": 0}

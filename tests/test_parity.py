@@ -44,6 +44,7 @@ def test_every_rule_and_metric(n, d, n_classes, m, expected, paths):
     (40, 50, 3, 30, "own Gram matrix", "edges in passes"),
     (300, 101, 2, 300, "edges in several passes"),
 )
+@pytest.mark.slow
 def test_other_paths_to_the_distance(n, d, n_classes, m, expected, paths):
     X, y, Z, _ = gaussian(n, d, n_classes, seed=d)
     assert_equals_reference(X, y, Z, resamples(n, 23, m), COMBINATIONS[2:4])
@@ -65,6 +66,7 @@ def test_other_paths_to_the_distance(n, d, n_classes, m, expected, paths):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_settings(n, d, n_classes, m, expected, settings, paths):
     X, y, Z, _ = gaussian(n, d, n_classes, seed=d)
     if "priors" in settings:
@@ -84,6 +86,7 @@ def test_settings(n, d, n_classes, m, expected, settings, paths):
     (700, 260, 2, 700, "own rows", "no own Gram matrix"),
     (400, 3, 40, 400, "class sums row by row"),
 )
+@pytest.mark.slow
 def test_other_paths_to_the_fit(n, d, n_classes, m, expected, paths):
     X, y, Z, _ = gaussian(n, d, n_classes, n_test=10)
     assert_equals_reference(X, y, Z, resamples(n, 4, m), COMBINATIONS[2:3])
@@ -91,6 +94,7 @@ def test_other_paths_to_the_fit(n, d, n_classes, m, expected, paths):
 
 
 @pytest.mark.parametrize("shrinkage", [0, 0.1])
+@pytest.mark.slow
 def test_resamples_on_both_sides_of_full_rank_need_no_refit(shrinkage, paths):
     X, y, Z, _ = gaussian(34, 20, 2)
     indices = resamples(34, 23, 34)
@@ -103,6 +107,7 @@ def test_resamples_on_both_sides_of_full_rank_need_no_refit(shrinkage, paths):
 
 
 @pytest.mark.parametrize("shrinkage", [0, 0.1])
+@pytest.mark.slow
 def test_wide_resamples_that_the_fast_fit_cannot_take(shrinkage, paths):
     X, y, Z, _ = gaussian(64, 70, 2)
     X[1], y[1] = X[0], y[0]
@@ -113,6 +118,7 @@ def test_wide_resamples_that_the_fast_fit_cannot_take(shrinkage, paths):
 
 @pytest.mark.parametrize("shrinkage", [0, "auto"])
 @pytest.mark.parametrize(("n", "d"), [(1500, 50), (15, 50)], ids=["tall", "wide"])
+@pytest.mark.slow
 def test_indicators_sparse_features_and_a_far_class(n, d, shrinkage, paths):
     X, y, _, _ = gaussian(n + 20, d, 3)
     X[:, :4], X[:, 4:9] = np.eye(4)[np.arange(n + 20) % 4], X[:, 4:9] > 6
@@ -131,6 +137,7 @@ def test_constant_and_rare_features_need_no_second_kernel(paths):
 
 @pytest.mark.parametrize(("d", "n_classes"), [(2, 2), (9, 4)])
 @pytest.mark.parametrize("box", [False, True])
+@pytest.mark.slow
 def test_other_domains(d, n_classes, box):
     X, y, Z, _ = gaussian(100, d, n_classes)
     domain = (X.min(0) - 2, X.max(0) + np.arange(d)) if box else None
@@ -162,6 +169,7 @@ def awkward(kind, X, y, rng):
     "kind",
     ["duplicate", "constant", "rare value", "outlier", "far classes", "label", "units", "offset"],
 )
+@pytest.mark.slow
 def test_awkward_columns(kind):
     X, y, _, _ = gaussian(120, 3, 2)
     X = awkward(kind, X, y, np.random.default_rng(1))
@@ -176,6 +184,7 @@ def test_tiny_resamples_with_failed_members():
 
 
 @pytest.mark.parametrize("domain", ["data", None])
+@pytest.mark.slow
 def test_members_without_a_boundary(domain):
     X = np.array([[0.1], [0.2], [0.3], [0.3], [0.2], [0.1], [0.9], [0.7], [0.2]])
     y = np.array([0, 0, 0, 1, 1, 1, 1, 1, 0])
@@ -185,6 +194,7 @@ def test_members_without_a_boundary(domain):
     assert_equals_reference(X, y, Z, indices, domain=domain)
 
 
+@pytest.mark.slow
 def test_two_of_three_classes_with_equal_means():
     X, y, Z, _ = gaussian(60, 2, 2)
     X, y = np.vstack([X, X[y == 1][::-1]]), np.append(y, np.full(np.sum(y == 1), 2))
@@ -207,6 +217,7 @@ def test_one_far_class_costs_the_others_no_digits(kind, far_class):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.slow
 def test_rows_on_a_boundary_go_to_the_first_class(n_classes):
     rng = np.random.default_rng(0)
     X, y = rng.integers(3, size=(60, 1)) * 0.7, np.arange(60) % n_classes
@@ -225,6 +236,7 @@ def test_tiles_and_blocks_change_nothing(monkeypatch):
 
 
 @pytest.mark.parametrize(("d", "n_classes"), [(2, 2), (8, 2), (3, 4)])
+@pytest.mark.slow
 def test_stages_are_smaller_ensembles(d, n_classes):
     X, y, Z, _ = gaussian(100, d, n_classes)
     indices = resamples(100, 13, 50)
@@ -246,6 +258,7 @@ def test_stages_are_smaller_ensembles(d, n_classes):
     ],
 )
 @pytest.mark.parametrize("singular", [False, True])
+@pytest.mark.slow
 def test_single_lda(n, d, n_classes, path, singular, paths):
     X, y, Z, _ = gaussian(n, d, n_classes)
     if singular:

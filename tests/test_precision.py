@@ -9,6 +9,8 @@ from jaxbag.ensemble import combine
 from jaxbag.numerics.precision import _in_float32
 from tests.problems import gaussian, resamples
 
+pytestmark = pytest.mark.slow
+
 
 def both(learner, X, y):
     return [Bagging(learner, precision=p, random_state=0).fit(X, y) for p in ("float64", "float32")]

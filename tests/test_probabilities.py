@@ -8,9 +8,12 @@ from sklearn.metrics import log_loss, roc_auc_score
 from jaxbag import LDA, QDA, Bagging, Logistic, Tree, functional, reference
 from tests.problems import RULES, A, column, gaussian, resamples
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::jaxbag.FailedMembersWarning", "ignore::sklearn.exceptions.ConvergenceWarning"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings(
+        "ignore::jaxbag.FailedMembersWarning", "ignore::sklearn.exceptions.ConvergenceWarning"
+    ),
+]
 
 
 def public_data(name, published, ripley):

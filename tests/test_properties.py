@@ -6,7 +6,7 @@ import pytest
 from jaxbag import LDA, Bagging
 from tests.problems import RULES, gaussian, resamples
 
-pytestmark = pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::jaxbag.FailedMembersWarning")]
 TALL, WIDE = (60, 3, 3), (24, 40, 2)
 SHAPES = pytest.mark.parametrize("shape", [TALL, WIDE], ids=["tall", "wide"])
 SEEDS = pytest.mark.parametrize("seed", range(3))

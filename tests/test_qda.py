@@ -113,7 +113,7 @@ def test_the_root_with_curvatures_and_slopes_that_vanish_or_differ_widely(float6
         (QDA([0.5, 0.6]), "priors must sum to 1"),
     ],
 )
-def test_what_cannot_work_is_refused_with_what_would(compilations, ripley, estimator, message):
+def test_what_cannot_work_is_refused_with_what_would(kernels, ripley, estimator, message):
     with pytest.raises(ValueError, match=message):
         estimator.fit(*ripley[:2])
-    assert not compilations
+    assert not kernels

@@ -11,7 +11,7 @@ from jaxbag import Bagging, functional
 from jaxbag.numerics import splitmix
 from tests.problems import A, gaussian
 
-pytestmark = pytest.mark.usefixtures("float64")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("float64")]
 
 
 def splitmix64(state, position):

@@ -17,6 +17,7 @@ from jaxbag.study.records import Record
 from jaxbag.study.store import blocks
 from tests.small_study import BLOCK, assert_same, run
 
+pytestmark = pytest.mark.slow
 STUDY_FILE = """
 repetitions = 20
 curves = true

@@ -7,6 +7,8 @@ from jaxbag import QDA, Bagging, Holdout, Study, Tree
 from jaxbag.ensemble import screening
 from tests.problems import gaussian
 
+pytestmark = pytest.mark.slow
+
 
 def by_all_distances(bag, Z):
     """The rule's probabilities from its definition, and each member's own weights."""

@@ -11,6 +11,7 @@ VOTE, POSTERIOR, MANHATTAN, EUCLIDEAN = (COMBINATIONS[i] for i in (0, 2, 4, 5))
 
 
 @pytest.mark.parametrize(("n_classes", "depth", "least"), [(2, 1, 1), (3, 4, 9), (7, 10, 4)])
+@pytest.mark.slow
 def test_trees_match_scikit_learns_where_no_splits_tie(n_classes, depth, least):
     X, y, Z, _ = gaussian(1000, 3, n_classes, n_test=1000)
     X, Z = np.float32(X), np.float32(Z)  # all that scikit-learn keeps
@@ -68,6 +69,7 @@ def test_bags_equal_the_reference(learner, shape, m, features, combinations, pat
     )
 
 
+@pytest.mark.slow
 def test_a_resample_with_more_distinct_rows_than_a_bootstrap_has():
     X, y, Z, _ = gaussian(250, 2, 2)
     assert_equals_twin(
@@ -106,13 +108,14 @@ def test_fractional_weights_match_scikit_learns():
         (Tree(min_samples_leaf=0.1), "min_samples_leaf must be an integer"),
     ],
 )
-def test_what_cannot_work_is_refused_with_what_would(compilations, ripley, bag, message):
+def test_what_cannot_work_is_refused_with_what_would(kernels, ripley, bag, message):
     with pytest.raises(ValueError, match=message):
         bag.fit(*ripley[:2])
-    assert not compilations
+    assert not kernels
 
 
 @pytest.mark.parametrize("depth", [1, 3, 7])
+@pytest.mark.slow
 def test_a_single_tree_walks_on_the_host_as_a_member_does_in_the_kernel(depth):
     X, y, Z, _ = gaussian(200, 3, 3, n_test=70_000)
     X, Z = np.rint(X), np.asfortranarray(Z, np.int16)
