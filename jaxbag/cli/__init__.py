@@ -1,6 +1,7 @@
 """The ``jaxbag`` command: arguments in, exit status out. JAX is imported only if needed."""
 
 import argparse
+import gc
 import importlib
 import os
 import signal
@@ -86,7 +87,11 @@ def _heavy(name: str, options: argparse.Namespace) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Figures only go to files. A notebook's back end may not even be installed here.
     os.environ.pop("MPLBACKEND", None)
+    # The imports make many objects that all stay. Searching them for garbage adds a fifth to a run.
+    gc.disable()
     command = importlib.import_module(f"jaxbag.cli.{name}")
+    gc.freeze()
+    gc.enable()
     import matplotlib
 
     # LaTeX may be missing, and would take users' names for commands.
