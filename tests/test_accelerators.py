@@ -40,7 +40,7 @@ def test_every_kernel_lowers_for_cuda_and_never_calls_the_host(monkeypatch, ripl
             traced = jax.jit(function, static_argnames=static).trace(*arguments)
             text = traced.lower(lowering_platforms=("cuda",)).as_text()
             assert not re.search("lapack|callback|stablehlo.(send|recv|infeed|outfeed)", text)
-            lowered.add(function)
+            lowered.add((function, one_core))
             return jax.tree.map_with_path(made_up, traced.out_info)
 
         return call

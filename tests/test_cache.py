@@ -34,6 +34,7 @@ print(events.count("cache_misses"), events.count("cache_hits"))
 def test_a_second_run_compiles_nothing_and_a_damaged_cache_mends_itself(tmp_path):
     (tmp_path / "study.toml").write_text(STUDY)
     environment = os.environ | {"JAXBAG_CACHE": str(tmp_path / "cache")}
+    environment.pop("JAX_COMPILATION_CACHE_DIR", None)  # the command would defer to it
 
     def run(out):
         command = [sys.executable, "-c", COUNTING, "run", "study.toml", "--out", out]
