@@ -23,6 +23,15 @@ TWINS = {
     Tree: reference.fit_tree,
 }
 
+STUDY_FILE = """
+repetitions = 20
+curves = true
+data = {dataset = "ripley"}
+methods.vote = {rule = "vote", n_estimators = 5}
+methods.distance = {rule = "distance", n_estimators = 5}
+grid = {max_samples = [30, 60]}
+"""
+
 
 def column(*values):
     return np.array(values, float)[:, None]

@@ -16,6 +16,7 @@ import jaxbag
 from jaxbag.cli import main
 from jaxbag.files.builtin import STUDIES
 from jaxbag.report import ripley
+from tests.problems import STUDY_FILE
 
 PROJECT = Path(__file__).parent.parent
 
@@ -156,20 +157,10 @@ def test_a_study_of_a_csv_file_says_what_it_did(tmp_path, capsys, ripley):
     assert f"plain {100 * expected.error[0]:.3f}" in output
 
 
-SMALL = """
-repetitions = 20
-curves = true
-data = {dataset = "ripley"}
-methods.vote = {rule = "vote", n_estimators = 5}
-methods.distance = {rule = "distance", n_estimators = 5}
-grid = {max_samples = [30, 60]}
-"""
-
-
 @pytest.fixture
 def small(tmp_path):
     """The arguments that run a small study into the folder ``out``."""
-    (tmp_path / "small.toml").write_text(SMALL)
+    (tmp_path / "small.toml").write_text(STUDY_FILE)
     return ["run", str(tmp_path / "small.toml"), "--out", str(tmp_path / "out")]
 
 

@@ -15,17 +15,10 @@ from jaxbag.cli import main
 from jaxbag.study import cluster
 from jaxbag.study.records import Record
 from jaxbag.study.store import blocks
+from tests.problems import STUDY_FILE
 from tests.small_study import BLOCK, assert_same, run
 
 pytestmark = pytest.mark.slow
-STUDY_FILE = """
-repetitions = 20
-curves = true
-data = {dataset = "ripley"}
-methods.vote = {rule = "vote", n_estimators = 5}
-methods.distance = {rule = "distance", n_estimators = 5}
-grid = {max_samples = [30, 60]}
-"""
 
 
 def test_four_devices_give_the_errors_of_one(tmp_path, child_environment):
